@@ -1,0 +1,41 @@
+"""Solve what is small or easy, learn from it, and predict what is large or hard."""
+
+import importlib
+import os
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import jax
+
+from jaxphase.models import GroundState, MeanFieldHeisenberg, Spinless, disorder
+from jaxphase.numerics.checks import ConvergenceError
+
+if TYPE_CHECKING:
+    from jaxphase import dft, exact, gp, plot, transitions
+
+if "JAX_ENABLE_X64" not in os.environ:
+    jax.config.update("jax_enable_x64", True)
+
+__all__ = [
+    "ConvergenceError",
+    "GroundState",
+    "MeanFieldHeisenberg",
+    "Spinless",
+    "dft",
+    "disorder",
+    "exact",
+    "gp",
+    "plot",
+    "transitions",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Subpackages load on first use: flax, tinygp, pandas and matplotlib take seconds together.
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

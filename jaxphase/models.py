@@ -1,0 +1,137 @@
+"""The physical models, and what solvers return. Hopping t = 1, k_B = 1."""
+
+from typing import Any, Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from jaxphase.numerics.checks import array_module, finite_reals, is_traced, require, whole_number
+
+
+class Spinless(eqx.Module):
+    """Spinless fermions: H = −Σ (c†ᵢ₊₁cᵢ + h.c.) + V Σ nᵢnᵢ₊₁ + Σ εᵢnᵢ.
+
+    A ring is periodic for the fermions. `V` may be an array, which broadcasts against the
+    leading axes of the potential ε that a solver is given.
+
+    >>> Spinless(sites=14, particles=7, V=1.0)
+    Spinless(sites=14, particles=7, V=1.0, boundary='ring')
+    """
+
+    sites: int = eqx.field(static=True)
+    particles: int = eqx.field(static=True)
+    V: Float[Array, "*batch"]
+    boundary: Literal["ring", "open"] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        sites: int,
+        particles: int,
+        V: Float[ArrayLike, "*batch"] = 0.0,
+        boundary: Literal["ring", "open"] = "ring",
+    ) -> None:
+        self.sites = whole_number(sites, "sites", least=1)
+        self.particles = whole_number(particles, "particles", least=0)
+        self.V = finite_reals(V, "V")
+        self.boundary = boundary
+        if particles > sites:
+            raise ValueError(
+                f"{particles} particles do not fit on {sites} sites: a site holds at most one."
+            )
+        if boundary not in ("ring", "open"):
+            raise ValueError(f"boundary must be 'ring' or 'open': got {boundary!r}")
+        if boundary == "ring" and sites < 3:
+            raise ValueError(
+                f"a ring needs at least 3 sites, or its closing bond repeats: got {sites}. "
+                "Use boundary='open'."
+            )
+
+    def __repr__(self) -> str:
+        return (
+            f"Spinless(sites={self.sites}, particles={self.particles}, V={_summary(self.V)}, "
+            f"boundary={self.boundary!r})"
+        )
+
+    def flatten_batch(
+        self, potential: Float[ArrayLike, "*batch site"]
+    ) -> tuple[Float[Array, " item"], Float[Array, "item site"], tuple[int, ...]]:
+        """V and a checked potential, broadcast to one row a problem, and the batch's shape."""
+        checked = finite_reals(potential, "the potential")
+        shape = checked.shape
+        if shape[-1:] != (self.sites,):
+            raise ValueError(
+                f"the potential has {shape[-1] if shape else 'no'} sites but the model has "
+                f"{self.sites}. Its last axis must be the sites: got shape {shape}"
+                + ("; did you mean potential.T?" if shape[:1] == (self.sites,) else ".")
+            )
+        try:
+            batch = np.broadcast_shapes(np.shape(self.V), shape[:-1])
+        except ValueError:
+            raise ValueError(
+                f"V has shape {np.shape(self.V)}, which does not broadcast against the "
+                f"potential's batch {shape[:-1]}. For every V with every potential, use V[:, None]."
+            ) from None
+        xp = array_module((self.V, checked))
+        interaction = xp.broadcast_to(xp.asarray(self.V, checked.dtype), batch).reshape(-1)
+        rows = xp.broadcast_to(checked, (*batch, self.sites)).reshape(-1, self.sites)
+        return interaction, rows, batch
+
+
+class MeanFieldHeisenberg(eqx.Module):
+    """The Heisenberg magnet in mean-field theory, which orders below `Tc`."""
+
+    Tc: Float[ArrayLike, "*batch"] = 1.25
+
+    def free_energy(
+        self, m: Float[ArrayLike, "*batch"], T: Float[ArrayLike, "*batch"]
+    ) -> Float[Array, "*batch"]:
+        """f(m, T) = ½ (1 − Tc/T) m² + (Tc/T)³ m⁴ / 12.
+
+        >>> float(MeanFieldHeisenberg().free_energy(m=3.0, T=1.25))
+        6.75
+        """
+        magnetisation, temperature = finite_reals(m, "m"), finite_reals(T, "T")
+        ratio = self.Tc / require(temperature, temperature > 0, "T must be positive")
+        return jnp.asarray((1 - ratio) * magnetisation**2 / 2 + ratio**3 * magnetisation**4 / 12)
+
+
+def disorder(
+    key: PRNGKeyArray, shape: int | tuple[int, ...], width: Float[ArrayLike, "*batch"]
+) -> Float[Array, "*batch site"]:
+    """Random potentials: uniform on [−width/2, width/2], then shifted to zero mean.
+
+    >>> disorder(jax.random.key(0), (1000, 14), width=4.0).shape
+    (1000, 14)
+    """
+    widths = finite_reals(width, "width")
+    widths = require(widths, widths >= 0, "width must not be negative")
+    draws = jax.random.uniform(key, tuple(np.atleast_1d(shape).tolist()))
+    return widths[..., None] * (draws - draws.mean(axis=-1, keepdims=True))
+
+
+class GroundState(eqx.Module):
+    """The total energy and the site occupations at zero temperature."""
+
+    energy: Float[Array, "*batch"]
+    density: Float[Array, "*batch site"]
+
+    @classmethod
+    def from_rows(
+        cls, energy: Float[Any, " item"], density: Float[Any, "item site"], batch: tuple[int, ...]
+    ) -> "GroundState":
+        """Undo `Spinless.flatten_batch`."""
+        shaped = energy.reshape(batch), density.reshape(*batch, density.shape[-1])
+        return cls(*jax.device_put(shaped))
+
+    def __repr__(self) -> str:
+        return f"GroundState(energy={_summary(self.energy)}, density={_summary(self.density)})"
+
+
+def _summary(values: Any) -> str:
+    """A number as itself, and an array by its shape and range."""
+    if is_traced(values) or np.size(values) == 0 or np.ndim(values) == 0:
+        return str(values)
+    return f"<{np.shape(values)} from {float(np.min(values)):.6g} to {float(np.max(values)):.6g}>"

@@ -1,0 +1,142 @@
+"""The one batch map: independent problems, cut into chunks that fit."""
+
+import functools
+import os
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import psutil
+from jaxtyping import PyTree
+from tqdm.auto import tqdm
+
+from jaxphase.numerics.checks import array_module, is_traced
+from jaxphase.numerics.device import current_device, memory_budget, on_cpu, under_jit
+
+Result = TypeVar("Result")
+
+
+def progress_bar(label: str | None, total: int) -> tqdm:
+    """A bar on standard error that appears once a job has run for a second."""
+    hidden: dict[str, Any] = {} if label else {"disable": True}  # else TQDM_DISABLE decides
+    return tqdm(desc=label, total=total, delay=1, leave=False, **hidden)
+
+
+def cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+
+
+def chunk_size(count: int, item_bytes: int, most: int) -> int:
+    """A power of two, so that batches of many sizes share few compiled programs."""
+    fitting = max(1, min(most, memory_budget() // item_bytes))
+    return min(1 << (fitting.bit_length() - 1), 1 << max(count - 1, 0).bit_length())
+
+
+def batch_map(
+    function: Callable[..., Result],
+    shared: tuple,
+    items: tuple[PyTree, ...],
+    *,
+    chunk: int,
+    item_bytes: int,
+    label: str | None = None,
+    **static: Hashable,
+) -> Result:
+    """Compile `function(*shared, *items, **static)` and apply it to `chunk` items at a time.
+
+    The leading axis of every leaf of `items`, and of the result, is the batch. Concrete items
+    give NumPy arrays back. On a CPU their chunks run side by side, one to a core, because XLA
+    gains little from splitting the small operations inside a chunk.
+    """
+    count = len(jax.tree.leaves(items)[0])
+    job = function, tuple(static.items())
+
+    def cut(rows: np.ndarray, chunks: int) -> tuple:
+        padded = np.resize(rows, (chunks, chunk))
+        return jax.tree.map(lambda leaf: leaf[padded], items)
+
+    def join(stacked: Result, length: int) -> Result:
+        return jax.tree.map(lambda x: x.reshape(len(x) * chunk, *x.shape[2:])[:length], stacked)
+
+    if count == 0 or is_traced((shared, items)) or under_jit():
+        items = jax.tree.map(jnp.asarray, items)
+        return join(_map_all(job, shared, cut(np.arange(count), -(-count // chunk))), count)
+
+    items, device = jax.tree.map(np.asarray, items), current_device()
+    workers = max(1, min(cores() if on_cpu() else 1, memory_budget() // (chunk * item_bytes)))
+    # Several chunks share a call, since paging in its work space can cost as much as a chunk.
+    most = int(np.clip(2**31 // (chunk * item_bytes), 1, 16))
+    calls = workers * -(-count // (workers * most * chunk))
+    step = chunk * -(-count // (calls * chunk))
+
+    def solve(first: int) -> Result:
+        rows = np.arange(first, min(first + step, count))
+        with jax.default_device(device):  # a new thread does not inherit it
+            stacked = _map_leading(job, shared, cut(rows, most), -(-len(rows) // chunk))
+        return join(jax.tree.map(np.asarray, stacked), len(rows))
+
+    if step >= count:
+        return solve(0)
+    results = []
+    with progress_bar(label, count) as bar, ThreadPoolExecutor(workers) as pool:
+        for result in pool.map(solve, range(0, count, step)):
+            results.append(result)
+            bar.update(min(step, count - bar.n))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *results)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run(job: tuple, shared: tuple, part: tuple) -> PyTree:
+    function, static = job
+    return function(*shared, *part, **dict(static))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _map_all(job: tuple, shared: tuple, parts: tuple) -> PyTree:
+    return jax.lax.map(functools.partial(_run, job, shared), parts)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _map_leading(job: tuple, shared: tuple, parts: tuple, wanted: int) -> PyTree:
+    """`_map_all` on the first `wanted` parts only: a number that changes without a recompile."""
+
+    def run(index: jax.Array, results: PyTree) -> PyTree:
+        result = _run(job, shared, jax.tree.map(lambda leaf: leaf[index], parts))
+        return jax.tree.map(lambda stack, leaf: stack.at[index].set(leaf), results, result)
+
+    empty = jax.tree.map(jnp.zeros_like, _map_all.eval_shape(job, shared, parts))
+    return jax.lax.fori_loop(0, wanted, run, empty)
+
+
+def redo_where(
+    redo: Any, function: Callable[..., Result], items: tuple[PyTree, ...], results: Result
+) -> Result:
+    """Replace the flagged `results` by those of `function`, which takes a batch of `items`.
+
+    On concrete values `function` is not even compiled unless something is flagged.
+    """
+    if array_module(redo) is np:
+        rows = np.flatnonzero(redo)
+        if len(rows) == 0:
+            return results
+        redone = function(*jax.tree.map(lambda leaf: leaf[rows], items))
+        results = jax.tree.map(np.array, results)
+        for old, new in zip(jax.tree.leaves(results), jax.tree.leaves(redone), strict=True):
+            old[rows] = new
+        return results
+
+    def redo_one(row: tuple) -> Result:
+        flagged, item, result = row
+
+        def run(state: tuple) -> tuple:
+            again = function(*jax.tree.map(lambda leaf: leaf[None], item))
+            return False, jax.tree.map(lambda leaf: leaf[0], again)
+
+        # A loop, since under `vmap` a `cond` would run even when nothing is flagged.
+        return jax.lax.while_loop(lambda state: state[0], run, (flagged, result))[1]
+
+    return jax.lax.map(redo_one, (redo, items, results))

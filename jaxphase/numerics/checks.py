@@ -1,0 +1,60 @@
+"""The one way to fail: in Python on concrete values, at run time on traced ones."""
+
+from types import ModuleType
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float
+
+T = TypeVar("T")
+
+
+class ConvergenceError(RuntimeError):
+    """An iteration stopped short of its tolerance."""
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def array_module(tree: Any) -> ModuleType:
+    """NumPy for concrete values, where each `jax.numpy` call would compile a program."""
+    return jnp if is_traced(tree) else np
+
+
+def require(
+    value: T, holds: Bool[ArrayLike, "..."], message: str, error: type[Exception] = ValueError
+) -> T:
+    """Return `value` if `holds` everywhere, else raise.
+
+    Use what comes back: under `jit` the check is dropped along with an unused value.
+    """
+    if is_traced(holds):
+        return eqx.error_if(value, ~jnp.all(holds), message)
+    failed = np.argwhere(~np.asarray(holds))
+    if len(failed) == 0:
+        return value
+    if np.size(holds) > 1:
+        message += f" ({len(failed)} of {np.size(holds)}, the first at index {failed[0].tolist()})"
+    raise error(message)
+
+
+def finite_reals(values: Any, name: str) -> Float[Any, "..."]:
+    """`values` as a float array of the working precision, or an error that names them."""
+    xp = array_module(values)
+    array = xp.asarray(values)
+    if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
+        raise TypeError(f"{name} must hold real numbers: got dtype {array.dtype}")
+    array = array.astype(jnp.result_type(float))
+    return require(array, xp.isfinite(array), f"{name} holds NaN or infinity")
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number: got {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}: got {value}")
+    return int(value)

@@ -1,0 +1,150 @@
+"""The one Lanczos: the lowest level of many symmetric operators at once.
+
+Vectors are matrices with a column for each problem, or lane, so that one vector instruction serves
+several problems. A single problem may spread over any number of columns instead.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxphase.numerics.tridiagonal import bottom_of_spectrum
+
+Vectors = Float[Array, "row column"]
+Lanes = Float[Array, " lane"]
+
+STEPS_PER_CHECK = 8
+
+
+class Operator(NamedTuple):
+    # shifted(shift, dtype) is the product v ↦ (H − shift) v, carried out in that dtype.
+    shifted: Callable[[Lanes, DTypeLike], Callable[[Vectors], Vectors]]
+    lanes: int
+
+    def dot(self, left: Vectors, right: Vectors) -> Lanes:
+        return (left * right).sum(axis=0).reshape(-1, self.lanes).sum(axis=0)
+
+
+class Schedule(NamedTuple):
+    steps: int  # vectors kept in a cycle: a multiple of STEPS_PER_CHECK, plus one
+    cycles: int
+    dtype: DTypeLike  # of those vectors
+
+
+class Level(NamedTuple):
+    value: Lanes
+    vector: Vectors
+    residual: Lanes  # ‖Hx − value·x‖
+    gap: Lanes  # between the two lowest Ritz values, at most 1
+
+
+def lowest_level(
+    operator: Operator,
+    start: Vectors,
+    target: Callable[[Lanes, Lanes], Lanes],
+    schedule: Schedule,
+) -> Level:
+    """Iterate until the residual of each lane is below `target(value, gap)`.
+
+    A cycle measures the residual of the present vector in full precision, then builds a Krylov
+    space from it in `schedule.dtype`. Rounding there touches only the correction, so cycles in
+    float32 still converge to a float64 answer.
+    """
+    dot = operator.dot
+
+    def cycle(state: tuple) -> tuple:
+        level, basis, count, _ = state
+        vector = level.vector * jax.lax.rsqrt(dot(level.vector, level.vector))
+        image = operator.shifted(level.value, vector.dtype)(vector)
+        offset = dot(vector, image)
+        rest = image - offset * vector
+        level = Level(level.value + offset, vector, jnp.sqrt(dot(rest, rest)), level.gap)
+        unfinished = level.residual > target(level.value, level.gap)
+        unfinished &= count < schedule.cycles
+        level, basis = _improve(operator, level, rest, basis, target, unfinished)
+        return level, basis, count + 1, unfinished.any()
+
+    zero = jnp.zeros(operator.lanes)
+    basis = jnp.zeros((schedule.steps, *start.shape), schedule.dtype)
+    state = Level(zero, start, zero, zero + 1), basis, 0, True
+    return jax.lax.while_loop(lambda state: state[3], cycle, state)[0]
+
+
+class _Krylov(NamedTuple):
+    rows: Int[Array, ""]
+    basis: Float[Array, "step row column"]
+    latest: Vectors  # the next basis vector, before it is normalised
+    diagonal: Float[Array, "step lane"]
+    coupling: Float[Array, "step lane"]
+
+
+def _improve(
+    operator: Operator,
+    level: Level,
+    rest: Vectors,
+    basis: Float[Array, "step row column"],
+    target: Callable[[Lanes, Lanes], Lanes],
+    unfinished: Bool[Array, " lane"],
+) -> tuple[Level, Float[Array, "step row column"]]:
+    """Replace the `unfinished` lanes by the lowest Ritz pair of their Krylov space."""
+    step = functools.partial(_step, operator.shifted(level.value, basis.dtype), operator.dot)
+    # Beyond this gain rounding would breed a ghost of the level, which would fake a small gap.
+    reachable = 20 * jnp.finfo(basis.dtype).eps * level.residual
+
+    def extend(state: tuple) -> tuple:
+        krylov, best, running = state
+        krylov = jax.lax.fori_loop(0, STEPS_PER_CHECK, lambda _, k: step(k), krylov)
+        bottom = bottom_of_spectrum(krylov.diagonal, krylov.coupling, krylov.rows)
+        residual = jnp.abs(bottom.vector[krylov.rows - 1]) * krylov.coupling[krylov.rows - 1]
+        goal = target(level.value + bottom.value, jnp.minimum(level.gap, bottom.gap))
+        best = jax.tree.map(lambda new, old: jnp.where(running, new, old), tuple(bottom), best)
+        running &= (residual > jnp.maximum(0.9 * goal, reachable)) & (krylov.rows < len(basis))
+        return krylov, best, running
+
+    empty = jnp.zeros((len(basis), len(unfinished)), level.value.dtype)
+    krylov = _Krylov(
+        rows=jnp.int32(1),
+        basis=basis.at[0].set(level.vector.astype(basis.dtype)),
+        latest=rest.astype(basis.dtype),
+        diagonal=empty,
+        coupling=empty.at[0].set(level.residual),
+    )
+    unchanged = empty[0], empty.at[0].set(1), level.gap
+    krylov, (shift, weights, gap), _ = jax.lax.while_loop(
+        lambda state: state[2].any(), extend, (krylov, unchanged, unfinished)
+    )
+
+    def accumulate(block: Array, total: Vectors) -> Vectors:
+        rows = [block * STEPS_PER_CHECK + 1 + i for i in range(STEPS_PER_CHECK)]
+        return total + sum(weights[row].astype(basis.dtype) * krylov.basis[row] for row in rows)
+
+    blocks = krylov.rows // STEPS_PER_CHECK
+    correction = jax.lax.fori_loop(0, blocks, accumulate, jnp.zeros_like(krylov.latest))
+    vector = weights[0] * level.vector + correction
+    improved = Level(level.value + shift, vector, level.residual, jnp.minimum(level.gap, gap))
+    return improved, krylov.basis
+
+
+def _step(
+    product: Callable[[Vectors], Vectors],
+    dot: Callable[[Vectors, Vectors], Lanes],
+    krylov: _Krylov,
+) -> _Krylov:
+    """The three-term recurrence βⱼ vⱼ₊₁ = H vⱼ − αⱼ vⱼ − βⱼ₋₁ vⱼ₋₁."""
+    row, basis, latest, diagonal, coupling = krylov
+    norm = coupling[row - 1].astype(basis.dtype)
+    scale = jnp.where(norm > 0, 1 / norm, 0)
+    basis = basis.at[row].set(scale * latest)
+    image = scale * product(latest) - norm * basis[row - 1]
+    alpha = scale * dot(latest, image)
+    latest = image - alpha * scale * latest
+    beta = jnp.sqrt(dot(latest, latest))
+    # A space that is used up leaves only rounding. Its later rows are cut off and lifted clear.
+    beta = jnp.where(beta > 30 * jnp.finfo(basis.dtype).eps * (jnp.abs(alpha) + norm), beta, 0)
+    alpha = jnp.where(norm > 0, alpha, 2)
+    return _Krylov(row + 1, basis, latest, diagonal.at[row].set(alpha), coupling.at[row].set(beta))

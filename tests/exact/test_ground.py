@@ -1,0 +1,167 @@
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxphase as jp
+
+METHODS = ["dense", "lanczos"]
+RING = jp.Spinless(8, 4, V=1.0)
+
+
+def potentials(seed, shape, width=4.0):
+    return np.array(jp.disorder(jax.random.key(seed), shape, width))
+
+
+def assert_same(state, energy, density):
+    assert_allclose(state.energy, energy, rtol=1e-14, atol=1e-9)
+    assert_allclose(state.density, density, rtol=0, atol=1e-7)
+
+
+def test_matches_quspin(ground_case):
+    case = ground_case
+    model = jp.Spinless(case["sites"], case["particles"], case["interaction"], case["boundary"])
+    small = math.comb(model.sites, model.particles) < 500
+    for method in METHODS if small else ["auto"]:
+        state = jp.exact.ground_state(model, case["potential"], method=method)
+        assert_same(state, case["energy"], case["density"])
+
+
+@pytest.mark.parametrize(
+    ("sites", "particles", "boundary", "count"),
+    [(14, 7, "ring", 40), (14, 6, "ring", 2), (15, 9, "open", 2), (66, 64, "ring", 1)],
+)
+def test_free_fermions_fill_the_lowest_orbitals(sites, particles, boundary, count):
+    eps = potentials(0, (count, sites))
+    hopping = -np.eye(sites, k=1) - (boundary == "ring") * np.eye(sites, k=sites - 1)
+    levels, orbitals = np.linalg.eigh(hopping + hopping.T + eps[:, None] * np.eye(sites))
+    state = jp.exact.ground_state(jp.Spinless(sites, particles, 0.0, boundary), eps)
+    assert_same(state, levels[:, :particles].sum(1), (orbitals[..., :particles] ** 2).sum(2))
+
+
+@pytest.mark.parametrize("width", [0.0, 1e-5, 1e-3, 0.1, 4.0, 100.0, 1e6])
+def test_lanczos_agrees_with_dense_at_any_coupling(width):
+    model = jp.Spinless(8, 4, V=np.linspace(-6, 12, 64))
+    eps = potentials(1, (64, 8), width)
+    dense = jp.exact.ground_state(model, eps, method="dense")
+    assert_same(jp.exact.ground_state(model, eps, method="lanczos"), dense.energy, dense.density)
+
+
+def test_symmetries_and_sum_rule():
+    eps = potentials(2, (32, 8))
+    state = jp.exact.ground_state(RING, eps)
+    energy, density = np.array(state.energy), np.array(state.density)
+    assert_allclose(density.sum(axis=1), 4, atol=1e-12)
+    assert_same(jp.exact.ground_state(RING, np.roll(eps, 3, 1)), energy, np.roll(density, 3, 1))
+    assert_same(jp.exact.ground_state(RING, eps[:, ::-1]), energy, density[:, ::-1])
+    assert_same(jp.exact.ground_state(RING, -eps), energy, 1 - density)
+    assert_same(jp.exact.ground_state(RING, eps + 1e6), energy + 4e6, density)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_degenerate_level_gives_its_average(method):
+    assert_allclose(jp.exact.ground_state(RING, np.zeros(8), method=method).density, 0.5, atol=1e-7)
+
+
+@pytest.mark.parametrize("interaction", [20.0, -5.0])
+def test_a_nearly_degenerate_clean_ring_stays_uniform(interaction):
+    state = jp.exact.ground_state(jp.Spinless(14, 7, interaction), np.zeros(14))
+    assert_allclose(state.density, 0.5, atol=1e-7)
+
+
+def test_two_distant_wells_share_a_particle():
+    eps = np.zeros(40)
+    eps[[10, 29]] = -2.0  # split by 1e-7, which one Krylov space overlooks
+    density = jp.exact.ground_state(jp.Spinless(40, 1, boundary="open"), eps).density
+    assert_allclose(density, density[::-1], atol=1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_empty_and_full_lattices(method):
+    eps = np.arange(4.0)
+    assert_same(jp.exact.ground_state(jp.Spinless(4, 0, 2.0), eps, method=method), 0, 0)
+    assert_same(jp.exact.ground_state(jp.Spinless(4, 4, 2.0), eps, method=method), 6 + 8, 1)
+
+
+def test_couplings_broadcast_against_the_batch():
+    eps, interactions = potentials(3, (16, 8)), np.array([0.5, 2.0])
+    state = jp.exact.ground_state(jp.Spinless(8, 4, interactions[:, None]), eps)
+    assert state.density.shape == (2, 16, 8)
+    single = jp.exact.ground_state(jp.Spinless(8, 4, 2.0), eps[5])
+    assert_same(single, state.energy[1, 5], state.density[1, 5])
+    assert jp.exact.ground_state(RING, np.zeros((0, 8))).density.shape == (0, 8)
+
+
+def test_potentials_of_any_array_type():
+    eps = [3, 0, -1, 2, 5, -4, 1, 7]
+    state = jp.exact.ground_state(RING, np.array(eps, float))
+    for same in eps, np.array(eps, np.float32), jnp.array(eps), pd.Series(eps):
+        assert_same(jp.exact.ground_state(RING, same), state.energy, state.density)
+
+
+def test_jit_and_vmap_match_the_plain_call():
+    eps = np.vstack([potentials(4, (2, 8)), np.zeros(8)])
+    state = jp.exact.ground_state(RING, eps)
+    mapped = jax.jit(jax.vmap(jp.exact.ground_state, (None, 0)))(RING, eps)
+    assert_same(mapped, state.energy, state.density)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_derivatives(method):
+    def solve(couplings):
+        return jp.exact.ground_state(jp.Spinless(8, 4, couplings[8]), couplings[:8], method=method)
+
+    def gradient(couplings):
+        return jax.grad(lambda c: solve(c).energy)(couplings)
+
+    point, direction = np.append(potentials(5, 8), 1.5), potentials(6, 9)
+    ahead, behind = solve(point + 1e-4 * direction), solve(point - 1e-4 * direction)
+    assert_allclose(gradient(point)[:8], solve(point).density, atol=1e-9)
+    assert_allclose(gradient(point) @ direction, (ahead.energy - behind.energy) / 2e-4, atol=1e-6)
+    response = jax.jvp(gradient, (point,), (direction,))[1][:8]
+    assert_allclose(response, (ahead.density - behind.density) / 2e-4, atol=2e-5)
+
+
+def test_a_degenerate_state_has_an_energy_gradient_and_no_other():
+    def solve(eps):
+        return jp.exact.ground_state(RING, eps, method="dense")
+
+    assert_allclose(jax.grad(lambda eps: solve(eps).energy)(np.zeros(8)), 0.5, atol=1e-9)
+    with pytest.raises(Exception, match="degenerate"):
+        jax.grad(lambda eps: solve(eps).density[0])(np.zeros(8)).block_until_ready()
+
+
+def test_new_couplings_compile_nothing(compilations):
+    jp.exact.ground_state(RING, potentials(7, (40, 8)))
+    eps = potentials(8, (100, 8))
+    before = len(compilations)
+    jp.exact.ground_state(jp.Spinless(8, 4, V=2), eps)
+    assert len(compilations) == before
+
+
+@pytest.mark.parametrize(
+    ("model", "eps", "method", "message"),
+    [
+        (RING, np.zeros(6), "auto", "has 6 sites but the model has 8"),
+        (RING, np.zeros((8, 3)), "auto", "did you mean potential.T"),
+        (RING, [0] * 7 + [np.nan], "auto", r"NaN.*index \[7\]"),
+        (RING, np.zeros(8), "arpack", "method must be"),
+        (jp.Spinless(8, 4, np.ones(3)), np.zeros((2, 8)), "auto", "does not broadcast"),
+        (jp.Spinless(60, 30), np.zeros(60), "auto", r"1.18e\+17 states, is too large"),
+        (jp.Spinless(5000, 2500), np.zeros(5000), "auto", "too large"),
+        (jp.Spinless(22, 11), np.zeros(22), "dense", "method='dense'.*too large"),
+    ],
+)
+def test_bad_input_names_its_cause(model, eps, method, message):
+    with pytest.raises(ValueError, match=message):
+        jp.exact.ground_state(model, eps, method=method)
+
+
+def test_nan_raises_under_jit_of_grad():
+    gradient = jax.jit(jax.grad(lambda eps: jp.exact.ground_state(jp.Spinless(4, 2), eps).energy))
+    with pytest.raises(Exception, match="NaN"):
+        gradient(jnp.full(4, jnp.nan)).block_until_ready()
