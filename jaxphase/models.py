@@ -1,6 +1,6 @@
 """The physical models, and what solvers return. Hopping t = 1, k_B = 1."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -55,10 +55,16 @@ class Spinless(eqx.Module):
             f"boundary={self.boundary!r})"
         )
 
-    def flatten_batch(
-        self, potential: Float[ArrayLike, "*batch site"]
-    ) -> tuple[Float[Array, " item"], Float[Array, "item site"], tuple[int, ...]]:
-        """V and a checked potential, broadcast to one row a problem, and the batch's shape."""
+    @property
+    def bonds(self) -> int:
+        return self.sites - (self.boundary == "open")
+
+    def with_interaction(self, V: Float[Any, "*batch"]) -> "Spinless":
+        """The same lattice with another V, which is taken on trust."""
+        return jax.tree.map(lambda _: V, self)
+
+    def batch(self, potential: Float[ArrayLike, "*batch site"]) -> "Batch":
+        """Check `potential`, and broadcast it with V to one row a problem."""
         checked = finite_reals(potential, "the potential")
         shape = checked.shape
         if shape[-1:] != (self.sites,):
@@ -77,7 +83,9 @@ class Spinless(eqx.Module):
         xp = array_module((self.V, checked))
         interaction = xp.broadcast_to(xp.asarray(self.V, checked.dtype), batch).reshape(-1)
         rows = xp.broadcast_to(checked, (*batch, self.sites)).reshape(-1, self.sites)
-        return interaction, rows, batch
+        # A large common offset would cost digits in every matrix element.
+        offset = rows.min(axis=1)
+        return Batch(self.with_interaction(interaction), rows - offset[:, None], offset, batch)
 
 
 class MeanFieldHeisenberg(eqx.Module):
@@ -118,16 +126,25 @@ class GroundState(eqx.Module):
     energy: Float[Array, "*batch"]
     density: Float[Array, "*batch site"]
 
-    @classmethod
-    def from_rows(
-        cls, energy: Float[Any, " item"], density: Float[Any, "item site"], batch: tuple[int, ...]
-    ) -> "GroundState":
-        """Undo `Spinless.flatten_batch`."""
-        shaped = energy.reshape(batch), density.reshape(*batch, density.shape[-1])
-        return cls(*jax.device_put(shaped))
-
     def __repr__(self) -> str:
         return f"GroundState(energy={_summary(self.energy)}, density={_summary(self.density)})"
+
+
+class Batch(NamedTuple):
+    """A model and its potentials as the solvers take them."""
+
+    models: Spinless  # with a V for each row
+    potentials: Float[Array, "item site"]  # less their offsets
+    offsets: Float[Array, " item"]
+    shape: tuple[int, ...]
+
+    def ground_state(
+        self, energy: Float[Any, " item"], density: Float[Any, "item site"]
+    ) -> GroundState:
+        """The rows' solutions, in the shape that the caller gave."""
+        energy = (energy + self.models.particles * self.offsets).reshape(self.shape)
+        density = density.reshape(*self.shape, self.models.sites)
+        return GroundState(*jax.device_put((energy, density)))
 
 
 def _summary(values: Any) -> str:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.numerics.batch import each
 from jaxphase.numerics.lanczos import Level, Schedule, lowest_level
 from jaxphase.numerics.multiplet import eigenvector_tangent, lowest_multiplet
 
@@ -38,8 +39,8 @@ def dense(
     hamiltonian: Hamiltonian, couplings: Float[Array, "item term"], *, keep_vector: bool
 ) -> Solution:
     hopping = hamiltonian.hop(jnp.eye(len(hamiltonian.physical)))
-    diagonalise = jax.vmap(lambda diagonal: jnp.linalg.eigh(hopping + jnp.diag(diagonal)), 1)
-    levels, vectors = diagonalise(hamiltonian.diagonal(couplings))
+    diagonals = hamiltonian.diagonal(couplings).T
+    levels, vectors = each(lambda d: jnp.linalg.eigh(hopping + jnp.diag(d)), diagonals)
     above = levels - levels[:, :1]
     member = above <= _degeneracy(above[:, -1:])
     size = member.sum(axis=1)

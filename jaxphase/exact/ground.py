@@ -33,14 +33,11 @@ def ground_state(
     >>> print(f"{state.energy:.9f}", state.density)
     -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
-    interaction, rows, batch = model.flatten_batch(potential)
-    plan = make_plan(model, len(rows), method)
-    xp = array_module((interaction, rows))
-    # A large common offset would cost digits in every matrix element.
-    offset = rows.min(axis=1)
-    solution = _solve(plan, False, xp.column_stack([rows - offset[:, None], interaction]))
-    energy = solution.energy + model.particles * offset
-    return GroundState.from_rows(energy, solution.expectations[:, :-1], batch)
+    batch = model.batch(potential)
+    plan = make_plan(model, len(batch.potentials), method)
+    couplings = array_module(batch).column_stack([batch.potentials, batch.models.V])
+    solution = _solve(plan, False, couplings)
+    return batch.ground_state(solution.energy, solution.expectations[:, :-1])
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))

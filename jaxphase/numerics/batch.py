@@ -1,7 +1,6 @@
 """The one batch map: independent problems, cut into chunks that fit."""
 
 import functools
-import os
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -9,12 +8,18 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 from jaxtyping import PyTree
 from tqdm.auto import tqdm
 
 from jaxphase.numerics.checks import array_module, is_traced
-from jaxphase.numerics.device import current_device, memory_budget, on_cpu, under_jit
+from jaxphase.numerics.device import (
+    cores,
+    current_device,
+    memory_budget,
+    on_cpu,
+    serial_blas,
+    under_jit,
+)
 
 Result = TypeVar("Result")
 
@@ -23,11 +28,6 @@ def progress_bar(label: str | None, total: int) -> tqdm:
     """A bar on standard error that appears once a job has run for a second."""
     hidden: dict[str, Any] = {} if label else {"disable": True}  # else TQDM_DISABLE decides
     return tqdm(desc=label, total=total, delay=1, leave=False, **hidden)
-
-
-def cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
 
 
 def chunk_size(count: int, item_bytes: int, most: int) -> int:
@@ -82,7 +82,7 @@ def batch_map(
     if step >= count:
         return solve(0)
     results = []
-    with progress_bar(label, count) as bar, ThreadPoolExecutor(workers) as pool:
+    with progress_bar(label, count) as bar, serial_blas(), ThreadPoolExecutor(workers) as pool:
         for result in pool.map(solve, range(0, count, step)):
             results.append(result)
             bar.update(min(step, count - bar.n))
@@ -110,6 +110,17 @@ def _map_leading(job: tuple, shared: tuple, parts: tuple, wanted: int) -> PyTree
 
     empty = jax.tree.map(jnp.zeros_like, _map_all.eval_shape(job, shared, parts))
     return jax.lax.fori_loop(0, wanted, run, empty)
+
+
+def each(function: Callable[..., Result], *items: PyTree) -> Result:
+    """`vmap` for a chunk whose items factorise matrices, which on a CPU take turns.
+
+    There a batched LAPACK call blocks one of XLA's threads while it waits for the others, so
+    chunks that ran side by side would deadlock.
+    """
+    if on_cpu():
+        return jax.lax.map(lambda item: function(*item), items)
+    return jax.vmap(function)(*items)
 
 
 def redo_where(

@@ -1,17 +1,22 @@
-"""What the device in use can hold."""
+"""What the device in use can hold, and how to share out its cores."""
 
+import functools
+import importlib
+import os
+from contextlib import AbstractContextManager
 from decimal import Decimal
 
 import jax
 import psutil
+from threadpoolctl import ThreadpoolController
 
 from jaxphase.numerics.checks import is_traced
 
 
 def current_device() -> jax.Device:
     """Where a new array would go, which `jax.default_device` may have changed."""
-    with jax.ensure_compile_time_eval():
-        return jax.device_put(0).device
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def on_cpu() -> bool:
@@ -22,11 +27,32 @@ def under_jit() -> bool:
     return is_traced(jax.device_put(0))
 
 
+def cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+
+
+def serial_blas() -> AbstractContextManager:
+    """Keep LAPACK from spawning threads, which halves the speed when every core has a job."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # JAX's LAPACK, which has to be loaded to be found
+    return ThreadpoolController()
+
+
 def memory_budget() -> int:
     """Bytes that one call may take: half of the device's memory."""
-    if on_cpu():
-        return psutil.virtual_memory().total // 2
-    return current_device().memory_stats()["bytes_limit"] // 2
+    return _memory(current_device()) // 2
+
+
+@functools.cache
+def _memory(device: jax.Device) -> int:
+    if device.platform == "cpu":
+        return psutil.virtual_memory().total
+    return device.memory_stats()["bytes_limit"]
 
 
 def require_memory(needed: int, job: str, advice: str) -> None:

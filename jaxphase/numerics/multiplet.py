@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxphase.numerics.checks import require
 from jaxphase.numerics.lanczos import Lanes, Operator, Schedule, Vectors, lowest_level
+from jaxphase.numerics.linear import solve_response
 
 
 class Multiplet(NamedTuple):
@@ -78,26 +78,9 @@ def eigenvector_tangent(
 ) -> Vectors:
     """dx of a single problem, from (H − E) dx = −(dH − dE) x with `push` = dH x."""
     shifted, dot = operator.shifted(value, vector.dtype), operator.dot
-    tolerance = jnp.finfo(vector.dtype).eps ** 0.75
 
     def definite(v: Vectors) -> Vectors:
         return shifted(v) + dot(vector, v) * vector
 
-    def solve(matvec: Callable[[Vectors], Vectors], source: Vectors) -> Vectors:
-        source = require(
-            source,
-            ~degenerate | (source == 0).all(),
-            "the ground state is degenerate, so only its energy has a derivative, and only a "
-            "first one. Break the symmetry with a small random potential.",
-        )
-        solution, _ = jax.scipy.sparse.linalg.cg(matvec, source, tol=tolerance, maxiter=5000)
-        error = jnp.linalg.norm(matvec(solution) - source)
-        return require(
-            solution,
-            error <= tolerance**0.6 * jnp.linalg.norm(source),
-            "the derivative of the ground state did not converge: its gap is too small. "
-            "Break the symmetry with a small random potential.",
-        )
-
     source = dot(vector, push) * vector - push
-    return jax.lax.custom_linear_solve(definite, source, solve, symmetric=True)
+    return solve_response(definite, source, definite=True, exists=~degenerate)

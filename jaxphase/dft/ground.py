@@ -1,0 +1,88 @@
+"""Ground states from a functional, with implicit derivatives."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxphase.dft.functional import HartreeFock
+from jaxphase.dft.selfconsistency import MIXER, Relaxed, chunking, relax, response
+from jaxphase.models import GroundState, Spinless
+from jaxphase.numerics.batch import batch_map
+from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+
+
+class _Settings(NamedTuple):
+    optimizer: optax.GradientTransformation
+    tolerance: float
+    max_steps: int
+
+
+def ground_state(
+    model: Spinless,
+    potential: Float[ArrayLike, "*batch site"],
+    *,
+    functional: HartreeFock,
+    optimizer: optax.GradientTransformation = MIXER,
+    tolerance: float | None = None,
+    max_steps: int = 2000,
+) -> GroundState:
+    """The minimum of `functional`, from `train` or `HartreeFock()`, in each potential.
+
+    `optimizer` moves the mean field until no entry is more than `tolerance` (1e-8 in double
+    precision) from self-consistency. The default is Anderson mixing.
+
+    >>> import jaxphase as jp
+    >>> ring = jp.Spinless(sites=6, particles=3, V=1.0)
+    >>> state = jp.dft.ground_state(ring, [0] * 6, functional=jp.dft.HartreeFock())
+    >>> print(f"{state.energy:.6f}")
+    -3.166667
+    """
+    if not isinstance(functional, HartreeFock):
+        raise TypeError(
+            f"functional must come from dft.train, or be dft.HartreeFock(): got {functional!r}"
+        )
+    if tolerance is None:
+        tolerance = max(1e-8, 300 * float(jnp.finfo(jnp.result_type(float)).eps))
+    settings = _Settings(optimizer, tolerance, whole_number(max_steps, "max_steps", least=1))
+    batch = functional.admit(model).batch(potential)
+    relaxed = _solve(settings, functional, batch.models, batch.potentials)
+    return batch.ground_state(relaxed.energy, relaxed.density)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve(
+    settings: _Settings,
+    functional: HartreeFock,
+    models: Spinless,
+    potentials: Float[Array, "item site"],
+) -> Relaxed:
+    chunks = chunking(models.sites, len(potentials))
+    fields = np.zeros((len(potentials), functional.reach + 1, models.sites))
+    relaxed = batch_map(
+        relax,
+        (functional, settings.tolerance, settings.max_steps),
+        (models, potentials, fields),
+        label="minimising",
+        optimizer=settings.optimizer,
+        **chunks,
+    )
+    return require(
+        relaxed,
+        relaxed.error <= settings.tolerance,
+        f"the minimisation did not reach tolerance={settings.tolerance:g} in "
+        f"max_steps={settings.max_steps}. Raise either, or try another optimizer",
+        ConvergenceError,
+    )
+
+
+@_solve.defjvp
+def _solve_jvp(settings: _Settings, primals: tuple, tangents: tuple) -> tuple[Relaxed, Relaxed]:
+    relaxed = _solve(settings, *primals)
+    count, sites = relaxed.density.shape
+    items = primals[1:], tangents[1:], relaxed.field
+    return relaxed, batch_map(response, (primals[0], tangents[0]), items, **chunking(sites, count))

@@ -1,0 +1,99 @@
+"""Compiled minimisation of a functional over density matrices, for one chunk of a batch."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from jaxphase.dft.functional import HartreeFock
+from jaxphase.dft.kohn_sham import Bands, fill
+from jaxphase.dft.mixing import anderson
+from jaxphase.models import Spinless
+from jaxphase.numerics.batch import chunk_size, each
+from jaxphase.numerics.device import on_cpu, require_memory
+from jaxphase.numerics.linear import solve_response
+from jaxphase.numerics.minimise import Evaluation, minimise
+
+MIXER = anderson()
+
+
+class Relaxed(NamedTuple):
+    field: Float[Array, "item distance site"]
+    energy: Float[Array, " item"]
+    density: Float[Array, "item site"]
+    error: Float[Array, " item"]  # the largest mismatch in the field
+
+
+def chunking(sites: int, count: int) -> dict[str, int]:
+    """How `batch_map` should cut `count` lattices."""
+    item_bytes = 100 * sites**2 + 30_000 * sites
+    require_memory(item_bytes, f"the Kohn-Sham matrix of {sites} sites", "Use fewer sites.")
+    most = 1 + 4096 // sites**2 if on_cpu() else 4096
+    return {"chunk": chunk_size(count, item_bytes, most), "item_bytes": item_bytes}
+
+
+def evaluate(
+    functional: HartreeFock, model: Spinless, potential: Float[Array, " site"], field: Bands
+) -> Evaluation:
+    """The energy of the density matrix that `field` gives, and the way to lower it.
+
+    The true gradient is −χ (field − ∂E_int/∂γ), where the response −χ is positive. So the
+    bracket alone also points uphill, and is far better conditioned.
+    """
+    bands, bare = fill(model, potential, field)
+    interaction, wanted = jax.value_and_grad(functional.energy, argnums=1)(model, bands)
+    mismatch = field - wanted
+    return Evaluation(bare + interaction, mismatch, jnp.abs(mismatch).max(), {"bands": bands})
+
+
+def relax(
+    functional: HartreeFock,
+    tolerance: float,
+    max_steps: int,
+    models: Spinless,
+    potentials: Float[Array, "item site"],
+    fields: Float[Array, "item distance site"],
+    *,
+    optimizer: optax.GradientTransformation,
+) -> Relaxed:
+    """Lower each energy from its field, until the field is the one that its own γ asks for."""
+
+    def one(model: Spinless, potential: Array, start: Bands) -> Relaxed:
+        field, found, _ = minimise(
+            lambda field: evaluate(functional, model, potential, field),
+            start,
+            optimizer,
+            tolerance=tolerance,
+            max_steps=max_steps,
+        )
+        return Relaxed(field, found.value, found.extras["bands"][0], found.error)
+
+    return each(one, models, potentials, fields)
+
+
+def response(
+    functional: HartreeFock,
+    functional_change: HartreeFock,
+    problems: tuple[Spinless, Float[Array, "item site"]],
+    changes: tuple[Spinless, Float[Array, "item site"]],
+    fields: Float[Array, "item distance site"],
+) -> Relaxed:
+    """How the minimum follows a small change of the problem, by keeping the mismatch at zero."""
+
+    def one(problem: tuple, change: tuple, field: Bands) -> Relaxed:
+        primals, tangents = (functional, *problem), (functional_change, *change)
+        here, direct = jax.jvp(lambda *inputs: evaluate(*inputs, field), primals, tangents)
+        _, follow = jax.linearize(lambda field: evaluate(*primals, field), field)
+        shift = solve_response(lambda f: follow(f).gradient, -direct.gradient, definite=False)
+        density = direct.extras["bands"][0] + follow(shift).extras["bands"][0]
+
+        def at_fixed_bands(functional: HartreeFock, model: Spinless, potential: Array) -> Array:
+            bands = here.extras["bands"]
+            return potential @ bands[0] + functional.energy(model, bands)
+
+        _, energy = jax.jvp(at_fixed_bands, primals, tangents)
+        return Relaxed(shift, energy, density, jnp.zeros(()))
+
+    return each(one, problems, changes, fields)

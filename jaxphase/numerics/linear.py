@@ -1,0 +1,44 @@
+"""The linear solve inside an implicit derivative."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from jaxphase.numerics.checks import require
+
+Product = Callable[[Array], Array]
+
+
+def solve_response(
+    product: Product, source: Array, *, definite: bool, exists: Bool[Array, ""] | bool = True
+) -> Array:
+    """x from product(x) = source, differentiable and transposable, or an error.
+
+    The checks sit inside the solve, so they run only if its result is needed.
+    """
+    tolerance = jnp.finfo(source.dtype).eps ** 0.75
+    advice = "Break the symmetry with a small random potential."
+
+    def solve(product: Product, source: Array) -> Array:
+        size = jnp.linalg.norm(source)
+        source = require(
+            source,
+            exists | (size == 0),
+            f"a degenerate ground state has no derivative but its energy's first. {advice}",
+        )
+        source /= jnp.where(size > 0, size, 1)
+        if definite:
+            solution, _ = jax.scipy.sparse.linalg.cg(product, source, tol=tolerance, maxiter=5000)
+        else:
+            solution, _ = jax.scipy.sparse.linalg.gmres(
+                product, source, tol=tolerance, restart=40, maxiter=20, solve_method="incremental"
+            )
+        return require(
+            size * solution,
+            jnp.linalg.norm(product(solution) - source) <= tolerance**0.6,
+            f"the ground state's derivative did not converge: its gap is too small. {advice}",
+        )
+
+    return jax.lax.custom_linear_solve(product, source, solve, solve, symmetric=definite)

@@ -1,0 +1,71 @@
+"""The one minimisation loop, over any optax transformation."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+
+class Evaluation(NamedTuple):
+    """What an objective knows at one point."""
+
+    value: Float[Array, ""]
+    gradient: Array
+    error: Float[Array, ""]  # how far from converged, on the scale of the tolerance
+    extras: dict[str, Any]  # results, which the optimiser is also offered as keyword arguments
+
+
+class Minimum(NamedTuple):
+    point: Array
+    evaluation: Evaluation
+    steps: Int[Array, ""]
+
+
+def minimise(
+    objective: Callable[[Array], Evaluation],
+    start: Array,
+    optimizer: optax.GradientTransformation,
+    *,
+    tolerance: float | Array,
+    max_steps: int | Array,
+    patience: int | Array | None = None,
+) -> Minimum:
+    """The first point whose error is within `tolerance`, or else the lowest one visited.
+
+    With `patience`, it also stops once that many steps have lowered the value by less than
+    `tolerance`. If no point has a finite value, the value and the error are infinite.
+    """
+    optimizer = optax.with_extra_args_support(optimizer)
+    objective = jax.jit(objective)  # traced once, however often it is called below
+
+    def step(state: tuple) -> tuple:
+        point, optimizer_state, best, milestone = state
+        here = objective(point)
+        keep = (here.error <= tolerance) | (here.value < best.evaluation.value)
+        kept = optax.tree.where(keep, (point, here), (best.point, best.evaluation))
+        gained = here.value < milestone[0] - tolerance
+        milestone = optax.tree.where(gained, (here.value, best.steps), milestone)
+        updates, optimizer_state = optimizer.update(
+            here.gradient,
+            optimizer_state,
+            point,
+            value=here.value,
+            grad=here.gradient,
+            value_fn=lambda other: objective(other).value,
+            **here.extras,
+        )
+        return point + updates, optimizer_state, Minimum(*kept, best.steps + 1), milestone
+
+    def unfinished(state: tuple) -> Array:
+        _, _, best, (_, gained_at) = state
+        stalled = patience is not None and best.steps - gained_at > patience
+        return (best.evaluation.error > tolerance) & (best.steps < max_steps) & ~jnp.bool_(stalled)
+
+    # Starting from a placeholder keeps the objective out of the program a second time.
+    unknown = optax.tree.full_like(objective.eval_shape(start), jnp.inf)
+    best = Minimum(start, unknown, jnp.int32(0))
+    state = start, optimizer.init(start), best, (unknown.value, best.steps)
+    return jax.lax.while_loop(unfinished, step, state)[2]
