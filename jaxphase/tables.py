@@ -1,0 +1,133 @@
+"""Users' tables: a dict of columns, a DataFrame, or a text file as people save one."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+_SEPARATORS = (";", "\t", ",", "|", r"\s+")
+_LARGEST_FILE = 16 * 2**20  # bytes: far more rows than a Gaussian process can take
+
+
+def read(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
+    """The table, with the `wanted` columns under those names and checked to hold numbers."""
+    if isinstance(table, str | os.PathLike):
+        frame = _read_file(Path(table), wanted)
+    elif isinstance(table, pd.DataFrame):
+        frame = table
+    elif hasattr(table, "items"):
+        columns = {name: np.ravel(column) for name, column in table.items()}
+        lengths = {name: len(column) for name, column in columns.items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"the table's columns differ in length: {lengths}")
+        frame = pd.DataFrame(columns)
+    else:
+        raise TypeError(f"a table is a dict, a DataFrame or a path: got {type(table).__name__}")
+
+    found = [_only_match(name, frame.columns) for name in wanted]
+    if len(set(found)) < len(found):
+        raise ValueError(f"one column cannot play two parts: got {list(wanted)}")
+    frame = frame.rename(columns=dict(zip(found, wanted, strict=True)))
+    return frame.assign(**{name: _numbers(frame[name]) for name in wanted})
+
+
+def _matches(name: str, header: Iterable) -> list:
+    """Letter case matters only where it tells columns apart, as with T and t."""
+    exact = [column for column in header if str(column).strip() == name]
+    return exact or [column for column in header if str(column).strip().lower() == name.lower()]
+
+
+def _only_match(name: str, header: Iterable) -> Any:
+    matches = _matches(name, header)
+    if len(matches) != 1:
+        amount = "more than one column" if matches else "no column"
+        raise ValueError(f"the table has {amount} named {name!r}: its columns are {list(header)}")
+    return matches[0]
+
+
+def _numbers(column: pd.Series) -> Float[np.ndarray, " row"]:
+    numbers = pd.to_numeric(column, errors="coerce")
+    if numbers.dtype.kind == "c":
+        raise ValueError(f"column {column.name!r} holds complex numbers")
+    values = numbers.to_numpy(float, na_value=np.nan)
+    if not np.isfinite(values).all():
+        row = int(np.argmin(np.isfinite(values)))
+        raise ValueError(
+            f"{column.index.name or 'row'} {column.index[row]}, column {column.name!r}: "
+            f"{str(column.iloc[row])!r} is not a finite number"
+        )
+    return values
+
+
+def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    """The cells as text, indexed by line number."""
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"{path} is larger than {_LARGEST_FILE >> 20} MiB. Thin out its rows.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
+
+    start, separator, header = _find_header(lines, wanted)
+    rows = {
+        number: line
+        for number, line in enumerate(lines[start + 1 :], start + 2)
+        if re.match(r'[\s,;|"]*[^\s,;|"#]', line)  # neither empty nor a comment
+    }
+    if not rows:
+        raise ValueError(f"{path} has no rows below its header")
+    # One spare column catches rows with more cells than the header, which would be misread.
+    cells = _split(rows.values(), separator, len(header) + 1)
+    cells.index = pd.Index(list(rows), name="line")
+    spare = cells.pop(len(header)) != ""
+    if spare.any():
+        raise ValueError(f"line {spare.idxmax()} has more cells than the header, {header}")
+    if not cells.map(lambda cell: re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", cell)).any(axis=None):
+        cells = cells.replace(",", ".", regex=True)  # decimal commas
+    return cells.replace("\N{MINUS SIGN}", "-", regex=True).set_axis(header, axis="columns")
+
+
+def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The line and separator that name the most wanted columns; the last such, below any title."""
+
+    def candidates() -> Iterable[tuple[int, str, list[str]]]:
+        for number, line in enumerate(lines[:200]):
+            line = line.lstrip("#% ")
+            for separator in _SEPARATORS:
+                delimiter, text = (
+                    (" ", " ".join(line.split())) if len(separator) > 1 else (separator, line)
+                )
+                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+                yield number, separator, [cell.strip() for cell in cells]
+
+    def merit(candidate: tuple[int, str, list[str]]) -> tuple:
+        number, separator, header = candidate
+        named = sum(bool(_matches(name, header)) for name in wanted)
+        return named, not lines[number].startswith("#"), -_SEPARATORS.index(separator), number
+
+    best = max(candidates(), key=merit)
+    if merit(best)[0] == 0:
+        raise ValueError(
+            f"no header names the columns {list(wanted)}: the file begins {lines[0][:80]!r}"
+        )
+    return best
+
+
+def _split(lines: Iterable[str], separator: str, width: int) -> pd.DataFrame:
+    cells = pd.read_csv(
+        io.StringIO("\n".join(lines)),
+        sep=separator,
+        names=range(width),
+        index_col=False,
+        dtype=str,
+        keep_default_na=False,
+        skipinitialspace=True,
+    )
+    return cells.map(str.strip)
