@@ -1,0 +1,105 @@
+"""The `jaxphase` command. Results go to standard output; progress and errors to standard error."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxphase.numerics.checks import ConvergenceError
+
+app = typer.Typer(
+    help="Solve what is small or easy, learn from it, and predict what is large or hard.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="Where the figure goes.")] = Path("jaxphase-demo.png"),
+    seed: Annotated[int, typer.Option(help="Seeds the potentials and the training.")] = 0,
+) -> None:
+    """Run both methods end to end, each checked against the exact answer."""
+    from jaxphase.studies.demo import run
+
+    with _plain_errors():
+        _check_figure_path(out)
+        results = run(seed)
+        print(results.table())
+        results.figure().savefig(out, dpi=130)
+        print(f"\nSaved {out}")
+
+
+@app.command()
+def extrapolate(
+    file: Annotated[Path, typer.Argument(help="A table of text, with a header.")],
+    target: Annotated[str, typer.Option(help="The column to fit, such as an energy.")],
+    minimize: Annotated[str, typer.Option(help="The column over which the target is minimised.")],
+    scan: Annotated[str, typer.Option(metavar="NAME=LOW:HIGH", help="Where to look.")],
+    at: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another input column.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save a figure of the minimum here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Find the transitions beyond a table of data from inside one phase."""
+    from jaxphase.transitions import locate
+
+    with _plain_errors():
+        control, (low, high) = _assignment(scan, "--scan", "NAME=LOW:HIGH")
+        held = [_assignment(text, "--at", "NAME=VALUE") for text in at or []]
+        fixed = {name: value for name, (value,) in held}
+        if len(fixed) < len(held):
+            raise ValueError("--at names one column twice")
+        if plot:
+            _check_figure_path(plot)
+        found = locate(
+            file, target=target, minimize=minimize, scan={control: (low, high)}, at=fixed
+        )
+        print(json.dumps(found.as_dict()) if as_json else found)
+        if plot:
+            from matplotlib.figure import Figure
+
+            from jaxphase.plot import order_parameter
+
+            figure = Figure(layout="constrained")
+            order_parameter(found, figure.subplots()).set_title(f"verdict: {found.verdict}")
+            figure.savefig(plot, dpi=130)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError, ConvergenceError) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def _assignment(text: str, option: str, form: str) -> tuple[str, list[float]]:
+    name, _, right = text.rpartition("=")
+    complaint = ValueError(f"{option} takes {form}: got {text!r}")
+    try:
+        numbers = [float(number) for number in right.split(":")]
+    except ValueError:
+        raise complaint from None
+    if not name or len(numbers) != form.count(":") + 1:
+        raise complaint
+    return name.strip(), numbers
+
+
+def _check_figure_path(path: Path) -> None:
+    """Complain before the work rather than after it."""
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"a figure's name must end in .png, .pdf or .svg: got {path}")
+    writable = os.access(path if path.exists() else path.parent, os.W_OK)
+    if path.is_dir() or not path.parent.is_dir() or not writable:
+        raise ValueError(
+            f"cannot write {path}: it must be a file in a folder that you can write to"
+        )

@@ -1,0 +1,1 @@
+"""Whole studies as plain functions, for the command line and for notebooks."""
