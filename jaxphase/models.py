@@ -8,7 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxphase.numerics.checks import array_module, finite_reals, is_traced, require, whole_number
+from jaxphase.numerics.checks import (
+    AnyArray,
+    array_module,
+    finite_reals,
+    is_traced,
+    require,
+    whole_number,
+)
 
 
 class Spinless(eqx.Module):
@@ -59,7 +66,7 @@ class Spinless(eqx.Module):
     def bonds(self) -> int:
         return self.sites - (self.boundary == "open")
 
-    def with_interaction(self, V: Float[Any, "*batch"]) -> "Spinless":
+    def with_interaction(self, V: Float[AnyArray, "*batch"]) -> "Spinless":
         """The same lattice with another V, which is taken on trust."""
         return jax.tree.map(lambda _: V, self)
 
@@ -139,12 +146,13 @@ class Batch(NamedTuple):
     shape: tuple[int, ...]
 
     def ground_state(
-        self, energy: Float[Any, " item"], density: Float[Any, "item site"]
+        self, energy: Float[AnyArray, " item"], density: Float[AnyArray, "item site"]
     ) -> GroundState:
         """The rows' solutions, in the shape that the caller gave."""
         energy = (energy + self.models.particles * self.offsets).reshape(self.shape)
         density = density.reshape(*self.shape, self.models.sites)
-        return GroundState(*jax.device_put((energy, density)))
+        # One by one, so that the derivative of the density is dropped where it is not used.
+        return GroundState(jax.device_put(energy), jax.device_put(density))
 
 
 def _summary(values: Any) -> str:

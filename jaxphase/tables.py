@@ -83,10 +83,9 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     }
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
-    # One spare column catches rows with more cells than the header, which would be misread.
-    cells = _split(rows.values(), separator, len(header) + 1)
+    cells = _split(list(rows.values()), separator, len(header))
     cells.index = pd.Index(list(rows), name="line")
-    spare = cells.pop(len(header)) != ""
+    cells, spare = cells.iloc[:, : len(header)], (cells.iloc[:, len(header) :] != "").any(axis=1)
     if spare.any():
         raise ValueError(f"line {spare.idxmax()} has more cells than the header, {header}")
     if not cells.map(lambda cell: re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", cell)).any(axis=None):
@@ -120,7 +119,10 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, lis
     return best
 
 
-def _split(lines: Iterable[str], separator: str, width: int) -> pd.DataFrame:
+def _split(lines: list[str], separator: str, width: int) -> pd.DataFrame:
+    # Room for the longest row, of which pandas would otherwise drop the end.
+    pattern = separator if len(separator) > 1 else re.escape(separator)
+    width = max(width, *(len(re.split(pattern, line)) for line in lines))
     cells = pd.read_csv(
         io.StringIO("\n".join(lines)),
         sep=separator,

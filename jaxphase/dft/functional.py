@@ -47,7 +47,7 @@ class Functional(HartreeFock):
         window = exists * bands.at[0].add(-0.5)[distance, sites % model.sites]
         # Correlation is of second order, and about this size a bond.
         unit = 0.02 * model.V**2
-        correlation = unit * jnp.sum(self.network.apply(self.parameters, window))
+        correlation = unit * self.network.bind(self.parameters)(window).sum()
         return super().energy(model, bands) + correlation
 
     def admit(self, model: Spinless) -> Spinless:

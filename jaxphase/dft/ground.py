@@ -61,7 +61,7 @@ def _solve(
     models: Spinless,
     potentials: Float[Array, "item site"],
 ) -> Relaxed:
-    chunks = chunking(models.sites, len(potentials))
+    chunk, item_bytes = chunking(models.sites, len(potentials))
     fields = np.zeros((len(potentials), functional.reach + 1, models.sites))
     relaxed = batch_map(
         relax,
@@ -69,7 +69,8 @@ def _solve(
         (models, potentials, fields),
         label="minimising",
         optimizer=settings.optimizer,
-        **chunks,
+        chunk=chunk,
+        item_bytes=item_bytes,
     )
     return require(
         relaxed,
@@ -84,5 +85,6 @@ def _solve(
 def _solve_jvp(settings: _Settings, primals: tuple, tangents: tuple) -> tuple[Relaxed, Relaxed]:
     relaxed = _solve(settings, *primals)
     count, sites = relaxed.density.shape
-    items = primals[1:], tangents[1:], relaxed.field
-    return relaxed, batch_map(response, (primals[0], tangents[0]), items, **chunking(sites, count))
+    chunk, item_bytes = chunking(sites, count)
+    shared, items = (primals[0], tangents[0]), (primals[1:], tangents[1:], relaxed.field)
+    return relaxed, batch_map(response, shared, items, chunk=chunk, item_bytes=item_bytes)

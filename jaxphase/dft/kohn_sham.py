@@ -33,7 +33,7 @@ def fill(model: Spinless, potential: Float[Array, " site"], field: Bands) -> Ref
     bare = jnp.zeros_like(field).at[0].set(potential).at[1].set(-2)
     upper = jnp.zeros((model.sites, model.sites)).at[sites, partners].add(exists * (bare + field))
     matrix, entropy = _fermi_sea(model.particles, (upper + upper.T) / 2, smearing(model))
-    bands = exists * matrix[sites, partners]
+    bands = jnp.where(exists, matrix[sites, partners], 0)
     return Reference(bands, jnp.sum(bare * bands) - smearing(model) * entropy)
 
 

@@ -35,10 +35,10 @@ def anderson(mixing: float = 0.7, memory: int = 12) -> optax.GradientTransformat
         return MixerState(parts, parts, lowest, moves, step, jnp.int32(0))
 
     def update(
-        mismatch: Bands, state: MixerState, field: Bands, *, value: Array, bands: Bands, **_: Any
+        mismatch: Bands, state: MixerState, field: Bands, *, value: Array, extras: dict, **_: Any
     ) -> tuple[Bands, MixerState]:
         limits = jnp.finfo(field.dtype)
-        here = jnp.stack([field, mismatch, bands]).reshape(3, -1)
+        here = jnp.stack([field, mismatch, extras["bands"]]).reshape(3, -1)
         move = jnp.isfinite(state.lowest) * (here - state.last)
         moves = jnp.concatenate([move[:, None], state.moves[:, :-1]], axis=1)
 

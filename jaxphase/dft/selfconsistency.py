@@ -1,5 +1,6 @@
 """Compiled minimisation of a functional over density matrices, for one chunk of a batch."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -26,12 +27,12 @@ class Relaxed(NamedTuple):
     error: Float[Array, " item"]  # the largest mismatch in the field
 
 
-def chunking(sites: int, count: int) -> dict[str, int]:
-    """How `batch_map` should cut `count` lattices."""
+def chunking(sites: int, count: int) -> tuple[int, int]:
+    """The `chunk` and `item_bytes` with which to map over `count` lattices."""
     item_bytes = 100 * sites**2 + 30_000 * sites
     require_memory(item_bytes, f"the Kohn-Sham matrix of {sites} sites", "Use fewer sites.")
     most = 1 + 4096 // sites**2 if on_cpu() else 4096
-    return {"chunk": chunk_size(count, item_bytes, most), "item_bytes": item_bytes}
+    return chunk_size(count, item_bytes, most), item_bytes
 
 
 def evaluate(
@@ -82,10 +83,10 @@ def response(
 ) -> Relaxed:
     """How the minimum follows a small change of the problem, by keeping the mismatch at zero."""
 
-    def one(problem: tuple, change: tuple, field: Bands) -> Relaxed:
+    def one(problem: tuple[Spinless, Array], change: tuple, field: Bands) -> Relaxed:
         primals, tangents = (functional, *problem), (functional_change, *change)
-        here, direct = jax.jvp(lambda *inputs: evaluate(*inputs, field), primals, tangents)
-        _, follow = jax.linearize(lambda field: evaluate(*primals, field), field)
+        here, direct = jax.jvp(functools.partial(evaluate, field=field), primals, tangents)
+        _, follow = jax.linearize(functools.partial(evaluate, *primals), field)
         shift = solve_response(lambda f: follow(f).gradient, -direct.gradient, definite=False)
         density = direct.extras["bands"][0] + follow(shift).extras["bands"][0]
 

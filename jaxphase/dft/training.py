@@ -23,7 +23,7 @@ from jaxphase.dft.network import CorrelationNetwork
 from jaxphase.dft.selfconsistency import MIXER, chunking, relax
 from jaxphase.models import Spinless
 from jaxphase.numerics.batch import batch_map, each, progress_bar
-from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, require, whole_number
 
 _ROUNDS = 6
 _EXAMPLES_A_STEP = 32
@@ -68,16 +68,18 @@ def train(
     functional = Functional(data.model, network, parameters)
     state = optimizer.init(parameters)
     models = data.model.with_interaction(np.full(count, data.model.V))
-    fields = np.zeros((count, functional.reach + 1, sites))
+    fields: AnyArray = np.zeros((count, functional.reach + 1, sites))
 
     # Early rounds are short, while the minima still move quickly.
     ends = np.unique(np.ceil(steps * np.linspace(0, 1, _ROUNDS + 1) ** 2).astype(int))
     with progress_bar("training", steps) as bar:
         for first, last in itertools.pairwise(ends):
             items = models, data.potential, fields, data.energy, data.density
-            examples = batch_map(_linearise, (functional,), items, **chunking(sites, count))
-            fields = examples.field
-            examples = jax.device_put(jax.tree.map(np.float32, examples))
+            chunk, item_bytes = chunking(sites, count)
+            fields, examples = batch_map(
+                _linearise, (functional,), items, chunk=chunk, item_bytes=item_bytes
+            )
+            examples = jax.device_put(examples)
             for begin in range(first, last, _STEPS_A_CALL):
                 end = min(begin + _STEPS_A_CALL, last)
                 functional, state = _descend(
@@ -112,7 +114,7 @@ def _linearise(
     fields: Float[Array, "item distance site"],
     energies: Float[Array, " item"],
     densities: Float[Array, "item site"],
-) -> _Example:
+) -> tuple[Float[Array, "item distance site"], _Example]:
     def one(
         model: Spinless, potential: Array, field: Bands, energy: Array, density: Array
     ) -> _Example:
@@ -128,7 +130,8 @@ def _linearise(
 
     # The linear response covers what a rough minimisation leaves.
     fields = relax(functional, 1e-4, 30, models, potentials, fields, optimizer=MIXER).field
-    return each(one, models, potentials, fields, energies, densities)
+    examples = each(one, models, potentials, fields, energies, densities)
+    return fields, jax.tree.map(jnp.float32, examples)
 
 
 def _loss(parameters: PyTree, functional: Functional, examples: _Example) -> Float[Array, ""]:

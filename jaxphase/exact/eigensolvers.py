@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.numerics.batch import each
+from jaxphase.numerics.checks import AnyArray
 from jaxphase.numerics.lanczos import Level, Schedule, lowest_level
 from jaxphase.numerics.multiplet import eigenvector_tangent, lowest_multiplet
 
@@ -20,7 +21,7 @@ class Solution(NamedTuple):
     expectations: Float[Array, "item term"]  # ∂E/∂couplings: the density, then ⟨Σ nᵢnᵢ₊₁⟩
     degenerate: Bool[Array, " item"]
     converged: Bool[Array, " item"]
-    vector: Float[Array, "item row tile"] | None  # kept only for derivatives
+    vector: Float[AnyArray, "item row tile"]  # None, unless kept for a derivative
 
 
 def _rounding() -> float:
@@ -64,7 +65,7 @@ def quick_lanczos(
     """
     lanes, tolerance = len(couplings), _density_tolerance()
     operator = hamiltonian.operator(couplings)
-    schedule = Schedule(steps, cycles=12, dtype=jnp.float32)
+    schedule = Schedule(steps, cycles=25, dtype=jnp.float32)
     suspect = _may_be_symmetric(couplings[:, :-1])
 
     def attempt(index: Array, state: tuple[Level, Array]) -> tuple[Level, Array]:

@@ -14,7 +14,7 @@ from jaxphase.exact.hamiltonian import build
 from jaxphase.exact.plan import Plan, make_plan
 from jaxphase.models import GroundState, Spinless
 from jaxphase.numerics.batch import batch_map, redo_where
-from jaxphase.numerics.checks import ConvergenceError, array_module, require
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
 
 
 def ground_state(
@@ -85,7 +85,7 @@ def _solve_jvp(
         chunk=plan.chunk,
         item_bytes=plan.item_bytes,
     )
-    flat = np.zeros(len(couplings), jax.dtypes.float0)
+    flat: AnyArray = np.zeros(len(couplings), jax.dtypes.float0)
     energy = (change * solution.expectations).sum(axis=1)  # Hellmann-Feynman
     tangent = Solution(energy, expectations, flat, flat, vector)
     if keep_vector:

@@ -20,6 +20,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxphase.exact.basis import configurations, hops
+from jaxphase.numerics.checks import AnyArray
 from jaxphase.numerics.lanczos import Lanes, Operator, Vectors
 
 TILE = 32  # XLA's CPU backend unrolls shorter rows instead of vectorising them
@@ -28,11 +29,11 @@ TILE = 32  # XLA's CPU backend unrolls shorter rows instead of vectorising them
 class Arc(NamedTuple):
     """The terms of H on a run of bonds. They act alike on every entry of a row."""
 
-    targets: Int[Array, "slot row"]
-    elements: Int[Array, "slot row"]
-    counts: Int[Array, "row term"]  # the occupation of each site, then Σ nᵢnᵢ₊₁
-    enter: Int[Array, "row tile"] | None = None  # from the first arc's order into this one's
-    leave: Int[Array, "row tile"] | None = None  # and back
+    targets: Int[AnyArray, "slot row"]
+    elements: Int[AnyArray, "slot row"]
+    counts: Int[AnyArray, "row term"]  # the occupation of each site, then Σ nᵢnᵢ₊₁
+    enter: Int[AnyArray, "row tile"] | None = None  # from the first arc's order into this one's
+    leave: Int[AnyArray, "row tile"] | None = None  # and back
 
     def hop(self, rows: Float[Array, "row entry"]) -> Float[Array, "row entry"]:
         hopped = jnp.zeros_like(rows)
@@ -48,8 +49,8 @@ class Hamiltonian(eqx.Module):
     """
 
     arcs: tuple[Arc, ...]
-    physical: Bool[Array, "row tile"]  # False where a row is padded; vectors vanish there
-    noise: Float[Array, "row tile"]
+    physical: Bool[AnyArray, "row tile"]  # False where a row is padded; vectors vanish there
+    noise: Float[AnyArray, "row tile"]
 
     @property
     def most_hops(self) -> int:
@@ -92,7 +93,7 @@ class Hamiltonian(eqx.Module):
 
         return Operator(shifted, len(couplings))
 
-    def start(self, attempt: Int[Array, ""], lanes: int = 1) -> Vectors:
+    def start(self, attempt: int | Int[Array, ""], lanes: int = 1) -> Vectors:
         """Random vectors. The first is mostly positive, as ground states tend to be."""
         vector = self.physical * (jnp.roll(self.noise, attempt, axis=0) + 2 * (attempt == 0))
         return jnp.broadcast_to(vector, self._shape(lanes))
@@ -105,7 +106,7 @@ def _take(array: Array, rows: Array) -> Array:
     return array.at[rows].get(mode="promise_in_bounds")
 
 
-def _permute(vectors: Vectors, order: Int[Array, "row tile"] | None) -> Vectors:
+def _permute(vectors: Vectors, order: Int[AnyArray, "row tile"] | None) -> Vectors:
     return vectors if order is None else _take(vectors.ravel(), order)
 
 

@@ -46,7 +46,7 @@ def make_plan(model: Spinless, count: int, method: str) -> Plan:
     # A state takes 100 bytes of work space, 4 a step in float32, and 8 a step or slot in float64.
     require_memory(tables + 400 * length, job, _ADVICE)
     room = (memory_budget() - tables) // length - 100
-    steps = _whole_checks(min(80, room // 4))
+    steps = _whole_checks(min(40 if states < 200_000 else 48, room // 4))
     slots = min(states, 2 * sites, room // 32)
     careful_steps = _whole_checks(min(320, room // 8 - slots))
     item_bytes = (100 + 4 * steps) * length

@@ -10,7 +10,7 @@ from tinygp.kernels import Kernel
 
 from jaxphase.gp.inputs import as_points
 from jaxphase.numerics.batch import batch_map
-from jaxphase.numerics.checks import ConvergenceError, array_module, require
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
 
 
 class Prediction(eqx.Module):
@@ -27,10 +27,10 @@ class Fit(eqx.Module):
     kernel: Kernel
     bic: Float[Array, ""]
     log_likelihood: Float[Array, ""]
-    noise: Float[Array, " point"]  # the variance on each training point
+    noise: Float[AnyArray, " point"]  # the variance on each training point
     columns: tuple[str, ...] | None = eqx.field(static=True)
-    x: Float[Array, "point input"]
-    y: Float[Array, " point"]
+    x: Float[AnyArray, "point input"]
+    y: Float[AnyArray, " point"]
     levels: tuple["Fit", ...] = ()  # the winner at each depth of the search, from GPL-0
 
     def __repr__(self) -> str:
@@ -48,7 +48,7 @@ class Fit(eqx.Module):
         return self.predict_sums(points[..., None, :], 1.0)
 
     def predict_sums(
-        self, points: Float[Array, "*batch term input"], weights: Float[ArrayLike, "*batch term"]
+        self, points: Float[AnyArray, "*batch term input"], weights: Float[ArrayLike, "*batch term"]
     ) -> Prediction:
         """The posterior of Σ weight · f(point), such as a difference or a finite derivative."""
         *batch, terms, inputs = points.shape
@@ -58,7 +58,7 @@ class Fit(eqx.Module):
         sums = batch_map(_sums, shared, items, chunk=256, item_bytes=64 * terms * len(self.y))
         finite = array_module(sums).isfinite(sums.mean + sums.std)
         sums = require(sums, finite, "the prediction is not finite", ConvergenceError)
-        return jax.device_put(jax.tree.map(lambda leaf: leaf.reshape(batch), sums))
+        return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(batch)), sums)
 
 
 @jax.jit

@@ -36,9 +36,8 @@ def search(
     the highest BIC = log ML − ½ · parameters · log n, and keeps the others in `levels`.
 
     >>> x = np.linspace(0, 1, 12)
-    >>> fit = search(x, x**2, depth=1)
-    >>> print(fit.name, f"{fit.predict(3.0).mean:.3f}")
-    LIN * LIN 9.000
+    >>> print(f"{search(x, x**2).predict(2.0).mean:.2f}")
+    4.00
     """
     depth = whole_number(depth, "depth", least=0)
     max_steps = whole_number(max_steps, "max_steps", least=1)

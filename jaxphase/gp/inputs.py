@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxphase.numerics.checks import array_module, finite_reals
+from jaxphase.numerics.checks import AnyArray, array_module, finite_reals
 
 
 def column_names(x: Any) -> tuple[str, ...] | None:
     return tuple(x.keys()) if hasattr(x, "keys") and getattr(x, "ndim", 2) == 2 else None
 
 
-def as_points(x: Any, names: tuple[str, ...] | None) -> Float[Array, "*batch input"]:
+def as_points(x: Any, names: tuple[str, ...] | None) -> Float[AnyArray, "*batch input"]:
     """An array as it is, or the columns `names`, broadcast against each other and stacked."""
     given = column_names(x)
     if given is None:

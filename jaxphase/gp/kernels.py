@@ -3,6 +3,7 @@
 A fold's structure is data, not code, so one compiled program serves every candidate of a search.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ import tinygp
 from jaxtyping import Array, Bool, Float, Int
 from tinygp.kernels import Kernel
 
-from jaxphase.numerics.checks import array_module
+from jaxphase.numerics.checks import AnyArray, array_module
 
 BASES = ("LIN", "RBF", "MAT", "RQ")
 
@@ -22,9 +23,8 @@ VARIANCE, SHAPE, SCALES = 0, 1, slice(2, None)
 class _Euclidean(tinygp.kernels.L2Distance):
     def squared_distance(self, X1: Array, X2: Array) -> Array:
         # Written out, it fuses with the rest of the kernel. A sum over a short axis does not.
-        return sum(
-            (a - b) ** 2 for a, b in zip(jnp.atleast_1d(X1), jnp.atleast_1d(X2), strict=True)
-        )
+        differences = jnp.atleast_1d(X1 - X2)
+        return functools.reduce(jnp.add, (difference**2 for difference in differences))
 
 
 class _Matern52(tinygp.kernels.Matern52):
@@ -41,14 +41,15 @@ class _RationalQuadratic(tinygp.kernels.RationalQuadratic):
     def evaluate(self, X1: Array, X2: Array) -> Array:
         # tinygp's own power loses a factor α in precision, which would break the noise floor.
         squared = self.distance.squared_distance(X1, X2) / self.scale**2
-        return jnp.exp(-self.alpha * jnp.log1p(squared / (2 * self.alpha)))
+        alpha = jnp.asarray(self.alpha)
+        return jnp.exp(-alpha * jnp.log1p(squared / (2 * alpha)))
 
 
 def base_kernel(base: int, parameters: Float[Array, " parameter"]) -> Kernel:
     """One term of a fold. LIN is variance · (1 + Σ x x′/ℓ²), so its variance is its offset."""
     values = array_module(parameters).exp(parameters)
     unit = {
-        "LIN": tinygp.kernels.DotProduct() + 1.0,
+        "LIN": tinygp.kernels.DotProduct() + tinygp.kernels.Constant(1.0),
         "RBF": tinygp.kernels.ExpSquared(1.0, _Euclidean()),
         "MAT": _Matern52(1.0, _Euclidean()),
         "RQ": _RationalQuadratic(1.0, _Euclidean(), alpha=values[SHAPE]),
@@ -59,8 +60,8 @@ def base_kernel(base: int, parameters: Float[Array, " parameter"]) -> Kernel:
 class Standardised(Kernel):
     """A kernel that was fitted on centred and scaled inputs, for inputs in their own units."""
 
-    centre: Float[Array, " input"]
-    spread: Float[Array, " input"]
+    centre: Float[AnyArray, " input"]
+    spread: Float[AnyArray, " input"]
     kernel: Kernel
 
     def evaluate(self, X1: Array, X2: Array) -> Array:
@@ -70,11 +71,11 @@ class Standardised(Kernel):
 class Fold(NamedTuple):
     """A kernel of `length` terms, in arrays with room for more."""
 
-    length: Int[Array, ""]
-    bases: Int[Array, " term"]
-    multiplies: Bool[Array, " term"]  # whether a term multiplies those before it, or adds
-    parameters: Float[Array, "term parameter"]
-    log_noise: Float[Array, ""]  # as a fraction of the kernel's mean variance
+    length: Int[AnyArray, ""]
+    bases: Int[AnyArray, " term"]
+    multiplies: Bool[AnyArray, " term"]  # whether a term multiplies those before it, or adds
+    parameters: Float[AnyArray, "term parameter"]
+    log_noise: Float[AnyArray, ""]  # as a fraction of the kernel's mean variance
 
     def free(self) -> Bool[Array, "term parameter"]:
         """The parameters that change the kernel by more than an overall factor."""

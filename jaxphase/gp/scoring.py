@@ -33,7 +33,7 @@ def fisher_scoring(longest_step: float = 3.0) -> optax.GradientTransformationExt
         point: Array,
         *,
         value: Array,
-        information: Array,
+        extras: dict,
         **_: Any,
     ) -> tuple[Array, ScoringState]:
         delivered = (state.value - value) / state.expected
@@ -42,7 +42,9 @@ def fisher_scoring(longest_step: float = 3.0) -> optax.GradientTransformationExt
             delivered > 0.6, jnp.minimum(2 * state.radius, longest_step), state.radius
         )
         radius = jnp.where(delivered > 0.2, radius, taken / 3)
-        here = state._replace(point=point, value=value, gradient=gradient, information=information)
+        here = state._replace(
+            point=point, value=value, gradient=gradient, information=extras["information"]
+        )
         state = optax.tree.where(value < state.value, here, state)
 
         curvatures, axes = jnp.linalg.eigh(state.information)

@@ -1,7 +1,7 @@
 """The one way to fail: in Python on concrete values, at run time on traced ones."""
 
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 T = TypeVar("T")
+AnyArray: TypeAlias = Any  # NumPy's on the host, and JAX's in compiled code
 
 
 class ConvergenceError(RuntimeError):
@@ -42,7 +43,7 @@ def require(
     raise error(message)
 
 
-def finite_reals(values: Any, name: str) -> Float[Any, "..."]:
+def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
     """`values` as a float array of the working precision, or an error that names them."""
     xp = array_module(values)
     array = xp.asarray(values)

@@ -1,12 +1,13 @@
 """What the device in use can hold, and how to share out its cores."""
 
 import functools
-import importlib
 import os
 from contextlib import AbstractContextManager
 from decimal import Decimal
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
@@ -39,7 +40,7 @@ def serial_blas() -> AbstractContextManager:
 
 @functools.cache
 def _thread_pools() -> ThreadpoolController:
-    importlib.import_module("scipy.linalg")  # JAX's LAPACK, which has to be loaded to be found
+    jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
     return ThreadpoolController()
 
 

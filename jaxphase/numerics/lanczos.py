@@ -94,7 +94,7 @@ def _improve(
     """Replace the `unfinished` lanes by the lowest Ritz pair of their Krylov space."""
     step = functools.partial(_step, operator.shifted(level.value, basis.dtype), operator.dot)
     # Beyond this gain rounding would breed a ghost of the level, which would fake a small gap.
-    reachable = 20 * jnp.finfo(basis.dtype).eps * level.residual
+    reachable = 200 * jnp.finfo(basis.dtype).eps * level.residual
 
     def extend(state: tuple) -> tuple:
         krylov, best, running = state

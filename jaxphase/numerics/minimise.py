@@ -15,7 +15,7 @@ class Evaluation(NamedTuple):
     value: Float[Array, ""]
     gradient: Array
     error: Float[Array, ""]  # how far from converged, on the scale of the tolerance
-    extras: dict[str, Any]  # results, which the optimiser is also offered as keyword arguments
+    extras: dict[str, Any]  # results, which the optimiser is also offered as `extras=`
 
 
 class Minimum(NamedTuple):
@@ -41,6 +41,15 @@ def minimise(
     optimizer = optax.with_extra_args_support(optimizer)
     objective = jax.jit(objective)  # traced once, however often it is called below
 
+    @jax.custom_jvp
+    def with_slope(point: Array) -> Array:
+        return objective(point).value
+
+    with_slope.defjvps(lambda change, _, point: jnp.vdot(objective(point).gradient, change))
+
+    def value(point: Array, extras: Any = None) -> Array:
+        return with_slope(point)
+
     def step(state: tuple) -> tuple:
         point, optimizer_state, best, milestone = state
         here = objective(point)
@@ -48,16 +57,17 @@ def minimise(
         kept = optax.tree.where(keep, (point, here), (best.point, best.evaluation))
         gained = here.value < milestone[0] - tolerance
         milestone = optax.tree.where(gained, (here.value, best.steps), milestone)
+        offered = {"value": here.value, "grad": here.gradient, "value_fn": value}
+        # A line search refuses any keyword that `value` does not take, so ours share one.
         updates, optimizer_state = optimizer.update(
-            here.gradient,
-            optimizer_state,
-            point,
-            value=here.value,
-            grad=here.gradient,
-            value_fn=lambda other: objective(other).value,
-            **here.extras,
+            here.gradient, optimizer_state, point, extras=here.extras, **offered
         )
-        return point + updates, optimizer_state, Minimum(*kept, best.steps + 1), milestone
+        return (
+            point + updates,
+            optimizer_state,
+            Minimum(kept[0], kept[1], best.steps + 1),
+            milestone,
+        )
 
     def unfinished(state: tuple) -> Array:
         _, _, best, (_, gained_at) = state

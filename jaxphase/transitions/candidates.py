@@ -57,6 +57,14 @@ def find_candidates(
     return found
 
 
+def minima(
+    coordinates: Float[np.ndarray, " coordinate"], heights: Float[np.ndarray, "control coordinate"]
+) -> Float[np.ndarray, " control"]:
+    """The coordinate of the lowest point at each control."""
+    indices = [_bottom(row, row.argmin())[0] for row in heights]
+    return np.interp(indices, np.arange(len(coordinates)), coordinates)
+
+
 def _is_jump(heights: Float[np.ndarray, "2 coordinate"], left: int, right: int) -> bool:
     """Whether there are two phases at `left` and `right`: separate wells, with a latent heat.
 
@@ -82,8 +90,10 @@ def _descend(values: Float[np.ndarray, " coordinate"], index: int) -> int:
 def _bottom(values: Float[np.ndarray, " coordinate"], start: int) -> tuple[float, float]:
     """The index and value of that minimum between grid points, by a parabola through three."""
     index = _descend(values, start)
-    if index in (0, len(values) - 1):
+    centre = min(max(index, 1), len(values) - 2)
+    left, middle, right = values[centre - 1 : centre + 2]
+    slope, bend = (right - left) / 2, left - 2 * middle + right
+    if bend <= 0:
         return index, values[index]
-    left, middle, right = values[index - 1 : index + 2]
-    offset = (left - right) / (2 * (left - 2 * middle + right))
-    return index + offset, middle - offset * (left - right) / 4
+    offset = np.clip(-slope / bend, -1, 1)
+    return centre + offset, middle + offset * (slope + offset * bend / 2)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxphase import gp
-from jaxphase.transitions.candidates import RESOLUTION, Candidate, find_candidates
+from jaxphase.transitions.candidates import RESOLUTION, Candidate, find_candidates, minima
 from jaxphase.transitions.findings import Findings, Transition
 from jaxphase.transitions.problem import pose
 from jaxphase.transitions.surface import Surface
@@ -44,7 +44,7 @@ def locate(
     low, high = max(trusted[0], problem.scan[0]), min(trusted[1], problem.scan[1])
     controls = np.linspace(low, high, _CONTROLS if low < high else 0)
     heights = surface.heights(controls)
-    minimum = surface.coordinates[heights.argmin(axis=1)]
+    minimum = minima(surface.coordinates, heights)
     candidates = find_candidates(controls, surface.coordinates, heights) if low < high else []
 
     # Intervals may reach beyond the scan, which only says where to look.

@@ -1,0 +1,117 @@
+import jax
+import numpy as np
+import optax
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxphase as jp
+
+RING = jp.Spinless(14, 7, V=1.0)
+HARTREE_FOCK = jp.dft.HartreeFock()
+
+
+def potentials(seed, shape, width=4.0):
+    return np.array(jp.disorder(jax.random.key(seed), shape, width))
+
+
+@pytest.mark.parametrize(("sites", "count"), [(14, 2000), (16, 2000), (100, 20)])
+def test_every_ring_converges_and_keeps_its_particles(functional, strong_functional, sites, count):
+    for learned in functional, strong_functional:
+        ring = jp.Spinless(sites, sites // 2, learned.model.V)
+        density = jp.dft.ground_state(
+            ring, potentials(0, (count, sites)), functional=learned
+        ).density
+        assert_allclose(density.sum(axis=1), sites // 2, atol=1e-10)
+        assert density.min() >= 0 and density.max() <= 1
+
+
+def test_symmetries(functional):
+    eps = potentials(1, (32, 14))
+    state = jp.dft.ground_state(RING, eps, functional=functional)
+    density = np.array(state.density)
+    for other, shift, expected in [
+        (np.roll(eps, 3, axis=1), 0, np.roll(density, 3, axis=1)),
+        (eps[:, ::-1], 0, density[:, ::-1]),
+        (-eps, 0, 1 - density),
+        (eps + 100, 700, density),
+    ]:
+        image = jp.dft.ground_state(RING, other, functional=functional)
+        assert_allclose(image.energy, state.energy + shift, atol=1e-9)
+        assert_allclose(image.density, expected, atol=1e-7)
+
+
+def test_hartree_fock_lies_above_the_exact_energy_and_has_its_slope():
+    eps = potentials(2, (32, 14))
+
+    def excess(interaction):
+        ring = jp.Spinless(14, 7, interaction)
+        state = jp.dft.ground_state(ring, eps, functional=HARTREE_FOCK)
+        return state.energy - jp.exact.ground_state(ring, eps).energy
+
+    assert (excess(1.0) > 0).all()
+    assert_allclose(excess(0.02) / excess(0.01), 4, rtol=0.02)
+
+
+def test_nearly_clean_rings_stay_uniform(functional):
+    for sites, width in (16, 0.0), (50, 1e-3):
+        ring, eps = jp.Spinless(sites, sites // 2, V=1.0), potentials(3, sites, width)
+        assert_allclose(
+            jp.dft.ground_state(ring, eps, functional=functional).density, 0.5, atol=5e-3
+        )
+
+
+def test_empty_and_full_lattices_are_exact(functional):
+    for particles, energy in (0, 0), (5, 10 + 5):
+        state = jp.dft.ground_state(jp.Spinless(5, particles, 1.0), range(5), functional=functional)
+        assert_allclose(state.energy, energy, atol=1e-12)
+
+
+def test_another_optimizer_finds_the_same_minimum(functional):
+    eps = potentials(4, (4, 14))
+    state = jp.dft.ground_state(RING, eps, functional=functional)
+    other = jp.dft.ground_state(RING, eps, functional=functional, optimizer=optax.sgd(0.3, 0.3))
+    assert_allclose(other.density, state.density, atol=1e-7)
+
+
+def test_jit_vmap_and_derivatives(functional):
+    def solve(eps):
+        return jp.dft.ground_state(RING, eps, functional=functional, tolerance=1e-12)
+
+    eps, direction = potentials(5, (2, 14))
+    gradient = jax.jit(jax.vmap(jax.grad(lambda eps: solve(eps).energy)))
+    assert_allclose(gradient(eps[None])[0], solve(eps).density, atol=1e-10)
+    change = (solve(eps + 1e-4 * direction).density - solve(eps - 1e-4 * direction).density) / 2e-4
+    # The response is symmetric, so this also tests the transposed solve.
+    assert_allclose(jax.grad(lambda eps: solve(eps).density @ direction)(eps), change, atol=1e-6)
+
+
+def test_a_new_interaction_compiles_nothing(compilations):
+    eps = potentials(6, (32, 14))
+    jp.dft.ground_state(RING, eps, functional=HARTREE_FOCK)
+    before = len(compilations)
+    jp.dft.ground_state(jp.Spinless(14, 7, V=0.3), 2 * eps, functional=HARTREE_FOCK)
+    assert len(compilations) == before
+
+
+def test_stopping_short_raises_even_under_jit_of_grad():
+    def energy(eps):
+        return jp.dft.ground_state(RING, eps, functional=HARTREE_FOCK, max_steps=2).energy
+
+    with pytest.raises(jp.ConvergenceError, match="max_steps=2"):
+        energy(potentials(7, 14))
+    with pytest.raises(Exception, match="max_steps=2"):
+        jax.jit(jax.grad(energy))(potentials(7, 14)).block_until_ready()
+
+
+def test_a_functional_refuses_what_it_did_not_learn(functional):
+    def energy(*model):
+        return jp.dft.ground_state(jp.Spinless(*model), np.zeros(model[0]), functional=functional)
+
+    with pytest.raises(ValueError, match="learned another V"):
+        energy(14, 7, 2.0)
+    with pytest.raises(ValueError, match="learned boundary='ring'"):
+        energy(14, 7, 1.0, "open")
+    with pytest.raises(ValueError, match="no derivative in V"):
+        jax.grad(lambda V: energy(14, 7, V).energy)(1.0)
+    with pytest.raises(ValueError, match="too large"):
+        energy(10**6, 10, 1.0)

@@ -1,0 +1,57 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from jaxphase.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def question(tmp_path):
+    m, T = (a.ravel() for a in np.meshgrid(np.linspace(-1.5, 1.5, 17), np.linspace(1.5, 2, 6)))
+    rows = np.column_stack([m, T, (T - 1.2) * m**2 + m**4])
+    np.savetxt(tmp_path / "magnet.txt", rows, header="$m_$ T f")
+    return ["extrapolate", tmp_path / "magnet.txt", "--target", "f", "--minimize", "$m_$"]
+
+
+def test_extrapolate_prints_json_and_keeps_names_as_text(question, tmp_path):
+    result = run(*question, "--scan", "T=1:2", "--json", "--plot", tmp_path / "out.svg")
+    found = json.loads(result.stdout)
+    assert list(found) == ["verdict", "reason", "trusted", "kernel", "transitions"]
+    assert found["transitions"][0]["location"] == pytest.approx(1.2, abs=1e-3)
+    assert "$m_$ at the minimum" in (tmp_path / "out.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--scan", "T=1"], "--scan takes NAME=LOW:HIGH"),
+        (["--scan", "T=1:2", "--at", "g"], "--at takes NAME=VALUE"),
+        (["--scan", "U=1:2"], "no column named 'U'"),
+        (["--scan", "T=1:2", "--plot", "missing/out.png"], "cannot write"),
+        (["--scan", "T=1:2", "--plot", "magnet.txt"], "must end in .png"),
+    ],
+)
+def test_a_mistake_gets_one_line(question, options, message):
+    result = run(*question, *options)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_the_demo_beats_hartree_fock_and_finds_tc(tmp_path):
+    result = run("demo", "--out", tmp_path / "demo.png")
+    learned, plain = (
+        np.array(re.search(rf"  {name} +(.*)", result.stdout)[1].split()[1:3], float)
+        for name in ("learned", "Hartree-Fock")
+    )
+    assert (learned < plain / 10).all()
+    assert float(re.search(r"extrapolated +Tc = (\S+)", result.stdout)[1]) == pytest.approx(
+        1.25, abs=3e-3
+    )
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
