@@ -137,7 +137,7 @@ def test_a_degenerate_state_has_an_energy_gradient_and_no_other():
 
 def test_new_couplings_compile_nothing(compilations):
     jp.exact.ground_state(RING, potentials(7, (40, 8)))
-    eps = potentials(8, (100, 8))
+    eps = potentials(8, (50, 8))
     before = len(compilations)
     jp.exact.ground_state(jp.Spinless(8, 4, V=2), eps)
     assert len(compilations) == before
