@@ -13,6 +13,8 @@ import pandas as pd
 from jaxtyping import Float
 
 _SEPARATORS = (";", "\t", ",", "|", r"\s+")
+# Neither empty nor a comment. A spreadsheet's #DIV/0! or #N/A is a bad cell, not a comment.
+_ROW = re.compile(r'[\s,;|"]*([^\s,;|"#]|#N/A|#[A-Z/0]+[!?])')
 _LARGEST_FILE = 16 * 2**20  # bytes: far more rows than a Gaussian process can take
 
 
@@ -79,7 +81,7 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     rows = {
         number: line
         for number, line in enumerate(lines[start + 1 :], start + 2)
-        if re.match(r'[\s,;|"]*[^\s,;|"#]', line)  # neither empty nor a comment
+        if _ROW.match(line)
     }
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
@@ -88,9 +90,18 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     cells, spare = cells.iloc[:, : len(header)], (cells.iloc[:, len(header) :] != "").any(axis=1)
     if spare.any():
         raise ValueError(f"line {spare.idxmax()} has more cells than the header, {header}")
-    if not cells.map(lambda cell: re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", cell)).any(axis=None):
-        cells = cells.replace(",", ".", regex=True)  # decimal commas
+    if _has_decimal_commas(cells):
+        cells = cells.replace(",", ".", regex=True)
     return cells.replace("\N{MINUS SIGN}", "-", regex=True).set_axis(header, axis="columns")
+
+
+def _has_decimal_commas(cells: pd.DataFrame) -> bool:
+    """Whether no number has a point, and some comma cannot be grouping thousands."""
+
+    def any_is(pattern: str) -> bool:
+        return any(map(re.compile(rf"[-+−]?{pattern}([eE].*)?").fullmatch, cells.to_numpy().flat))
+
+    return not any_is(r"\d*\.\d+") and any_is(r"(?![1-9]\d{0,2},\d{3}$)\d*,\d+")
 
 
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -33,6 +33,8 @@ def test_files_as_people_save_them(tmp_path, text):
         ("K,E\n0,1\n\n1,\n", "line 4, column 'E': '' is not"),
         ("K,E\n0,1\n1,nan\n", "line 3, column 'E': 'nan' is not"),
         ("K;E\n0.5;1\n1;1,234\n", "line 3, column 'E': '1,234' is not"),
+        ("K,E\n0,1\n#DIV/0!,2\n", "line 3, column 'K': '#DIV/0!' is not"),
+        ("K;E\n0;999\n1;1,234\n", "line 3, column 'E': '1,234' is not"),
         ("K,E\n0,5,1\n", "line 2 has more cells"),
         ("K,E\n0,5\n0,5,1,5\n", "line 3 has more cells"),
         ("K,Energy\n0,1\n", "no column named 'E'"),

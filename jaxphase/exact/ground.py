@@ -14,7 +14,7 @@ from jaxphase.exact.hamiltonian import build
 from jaxphase.exact.plan import Plan, make_plan
 from jaxphase.models import GroundState, Spinless
 from jaxphase.numerics.batch import batch_map, redo_where
-from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, is_traced, require
 
 
 def ground_state(
@@ -34,7 +34,7 @@ def ground_state(
     -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
     batch = model.batch(potential)
-    plan = make_plan(model, len(batch.potentials), method)
+    plan = make_plan(model.sites, model.particles, model.boundary, method, len(batch.potentials))
     couplings = array_module(batch).column_stack([batch.potentials, batch.models.V])
     solution = _solve(plan, False, couplings)
     return batch.ground_state(solution.energy, solution.expectations[:, :-1])
@@ -42,6 +42,24 @@ def ground_state(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _solve(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) -> Solution:
+    if not is_traced(couplings):
+        return _run(plan, keep_vector, couplings)
+    solve = jax.custom_batching.custom_vmap(functools.partial(_run, plan, keep_vector))
+
+    @solve.def_vmap
+    def as_one_batch(size: int, _: list[bool], couplings: Array) -> tuple[Solution, Solution]:
+        """`vmap` would give each of its problems a work space at once, however many there are."""
+        _, count, terms = couplings.shape
+        # A vector that is kept has to stay in the layout that was planned for it.
+        merged = plan if keep_vector else plan.for_batch(size * count)
+        solution = _solve(merged, keep_vector, couplings.reshape(-1, terms))
+        solution = jax.tree.map(lambda leaf: leaf.reshape(size, count, *leaf.shape[1:]), solution)
+        return solution, jax.tree.map(lambda _: True, solution)
+
+    return solve(couplings)
+
+
+def _run(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) -> Solution:
     def run(solver: Callable[..., Solution], couplings: Array, **options: int) -> Solution:
         shared = (build(*plan.lattice),)
         label = "exact ground states"

@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from jaxphase.exact.hamiltonian import TILE, padded_states
-from jaxphase.models import Spinless
 from jaxphase.numerics.batch import chunk_size
 from jaxphase.numerics.device import memory_budget, on_cpu, require_memory
 from jaxphase.numerics.lanczos import STEPS_PER_CHECK
 
 _DENSE_UP_TO = 24  # states
+_LEAST_BYTES = 400  # a state
 _ADVICE = "Use fewer sites, or a learned functional: jaxphase.dft.ground_state."
 
 
@@ -24,15 +24,19 @@ class Plan(NamedTuple):
     careful_bytes: int = 0
     slots: int = 0
 
+    def for_batch(self, count: int) -> "Plan":
+        sites, particles, boundary, _ = self.lattice
+        return make_plan(sites, particles, boundary, "dense" if self.dense else "lanczos", count)
 
-def make_plan(model: Spinless, count: int, method: str) -> Plan:
+
+def make_plan(sites: int, particles: int, boundary: str, method: str, count: int) -> Plan:
     """The fastest way to solve `count` problems that fits in memory."""
     if method not in ("auto", "dense", "lanczos"):
         raise ValueError(f"method must be 'auto', 'dense' or 'lanczos': got {method!r}")
-    lattice = sites, particles, _ = model.sites, model.particles, model.boundary
+    lattice = sites, particles, boundary
     states = math.comb(sites, particles)
     job = f"the space of {particles} particles on {sites} sites, {Decimal(states):.3g} states,"
-    require_memory(400 * states, job, _ADVICE)
+    require_memory(_LEAST_BYTES * states, job, _ADVICE)
 
     if method == "dense" or (method == "auto" and states <= _DENSE_UP_TO):
         item_bytes = 48 * states**2
@@ -40,11 +44,12 @@ def make_plan(model: Spinless, count: int, method: str) -> Plan:
         most = (2**24 if on_cpu() else 2**30) // item_bytes
         return Plan((*lattice, False), True, chunk_size(count, item_bytes, most), item_bytes)
 
-    cut = sites < 63 and sites > 4 and _cut_is_faster(states, padded_states(*lattice), count)
+    # Arcs match their states by bit patterns, which hold 62 sites.
+    cut = 4 < sites < 63 and _cut_is_faster(states, padded_states(*lattice), count)
     length = padded_states(*lattice) if cut else states
     tables = length * (30 if cut else 12 * sites + 10 * min(particles, sites - particles))
     # A state takes 100 bytes of work space, 4 a step in float32, and 8 a step or slot in float64.
-    require_memory(tables + 400 * length, job, _ADVICE)
+    require_memory(tables + _LEAST_BYTES * length, job, _ADVICE)
     room = (memory_budget() - tables) // length - 100
     steps = _whole_checks(min(40 if states < 200_000 else 48, room // 4))
     slots = min(states, 2 * sites, room // 32)

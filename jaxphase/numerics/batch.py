@@ -143,11 +143,10 @@ def redo_where(
     def redo_one(row: tuple) -> Result:
         flagged, item, result = row
 
-        def run(state: tuple) -> tuple:
-            again = function(*jax.tree.map(lambda leaf: leaf[None], item))
-            return False, jax.tree.map(lambda leaf: leaf[0], again)
+        def again() -> Result:
+            redone = function(*jax.tree.map(lambda leaf: leaf[None], item))
+            return jax.tree.map(lambda leaf: leaf[0], redone)
 
-        # A loop, since under `vmap` a `cond` would run even when nothing is flagged.
-        return jax.lax.while_loop(lambda state: state[0], run, (flagged, result))[1]
+        return jax.lax.cond(flagged, again, lambda: result)
 
     return jax.lax.map(redo_one, (redo, items, results))

@@ -110,6 +110,13 @@ def test_jit_and_vmap_match_the_plain_call():
     assert_same(mapped, state.energy, state.density)
 
 
+def test_gradients_under_vmap_are_the_densities():
+    eps = potentials(9, (2, 3, 8))
+    gradient = jax.grad(lambda eps: jp.exact.ground_state(RING, eps).energy)
+    density = jp.exact.ground_state(RING, eps).density
+    assert_allclose(jax.vmap(jax.vmap(gradient))(eps), density, atol=1e-7)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_derivatives(method):
     def solve(couplings):
