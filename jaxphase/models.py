@@ -92,7 +92,21 @@ class Spinless(eqx.Module):
         rows = xp.broadcast_to(checked, (*batch, self.sites)).reshape(-1, self.sites)
         # A large common offset would cost digits in every matrix element.
         offset = rows.min(axis=1)
-        return Batch(self.with_interaction(interaction), rows - offset[:, None], offset, batch)
+        rows, limit = rows - offset[:, None], np.finfo(rows.dtype).eps ** -0.5
+        rows = require(
+            rows,
+            xp.maximum(rows.max(axis=1), abs(interaction)) <= limit,
+            f"V or the range of the potential exceeds {limit:.1e}, beside which rounding swamps "
+            "the hopping. A lower wall keeps particles out just as well",
+        )
+        return Batch(self.with_interaction(interaction), rows, offset, batch)
+
+
+def lattice(model: Any) -> Spinless:
+    """`model`, if it is one that the lattice solvers take."""
+    if not isinstance(model, Spinless):
+        raise TypeError(f"the first argument must be a Spinless model: got {type(model).__name__}")
+    return model
 
 
 class MeanFieldHeisenberg(eqx.Module):

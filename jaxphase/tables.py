@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -12,9 +13,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-_SEPARATORS = (";", "\t", ",", "|", r"\s+")
+_SPACES = r"\s+"
+_SEPARATORS = (";", "\t", ",", "|", _SPACES)
 # Neither empty nor a comment. A spreadsheet's #DIV/0! or #N/A is a bad cell, not a comment.
-_ROW = re.compile(r'[\s,;|"]*([^\s,;|"#]|#N/A|#[A-Z/0]+[!?])')
+_ROW = re.compile(r'[\s,;|"]*([^\s,;|"#%]|#N/A|#[A-Z/0]+[!?])')
 _LARGEST_FILE = 16 * 2**20  # bytes: far more rows than a Gaussian process can take
 
 
@@ -79,13 +81,15 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
 
     start, separator, header = _find_header(lines, wanted)
     rows = {
-        number: line
+        number: re.sub(r"\s#\s[^,;|\t]*$", "", line)
         for number, line in enumerate(lines[start + 1 :], start + 2)
-        if _ROW.match(line)
+        if _ROW.match(line) and line != lines[start]  # joined files repeat their header
     }
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
     cells = _split(list(rows.values()), separator, len(header))
+    if len(cells) != len(rows):
+        raise ValueError(f"{path} has a quotation mark that is not closed on its line")
     cells.index = pd.Index(list(rows), name="line")
     cells, spare = cells.iloc[:, : len(header)], (cells.iloc[:, len(header) :] != "").any(axis=1)
     if spare.any():
@@ -105,25 +109,30 @@ def _has_decimal_commas(cells: pd.DataFrame) -> bool:
 
 
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The line and separator that name the most wanted columns; the last such, below any title."""
+    """The header's line, the rows' separator, and the column names.
 
-    def candidates() -> Iterable[tuple[int, str, list[str]]]:
+    A title may mention the wanted columns too, but does not match the row below it cell for cell.
+    """
+
+    def cells(line: str, separator: str) -> list[str]:
+        if separator == _SPACES:
+            line, separator = " ".join(line.split()), " "
+        split = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in split]
+
+    def candidates() -> Iterable[tuple[tuple, tuple[int, str, list[str]]]]:
         for number, line in enumerate(lines[:200]):
-            line = line.lstrip("#% ")
-            for separator in _SEPARATORS:
-                delimiter, text = (
-                    (" ", " ".join(line.split())) if len(separator) > 1 else (separator, line)
-                )
-                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-                yield number, separator, [cell.strip() for cell in cells]
+            row = next(filter(_ROW.match, lines[number + 1 : number + 200]), "")
+            for for_header, for_rows in itertools.product(_SEPARATORS, repeat=2):
+                header = cells(line.lstrip("#% "), for_header)
+                named = sum(bool(_matches(name, header)) for name in wanted)
+                below = cells(row, for_rows)
+                fits = len(below) == len(header) and not any(_matches(n, below) for n in wanted)
+                merit = named, fits, not line.startswith("#"), for_header == for_rows
+                yield merit, (number, for_rows, header)
 
-    def merit(candidate: tuple[int, str, list[str]]) -> tuple:
-        number, separator, header = candidate
-        named = sum(bool(_matches(name, header)) for name in wanted)
-        return named, not lines[number].startswith("#"), -_SEPARATORS.index(separator), number
-
-    best = max(candidates(), key=merit)
-    if merit(best)[0] == 0:
+    (named, *_), best = max(candidates(), key=lambda candidate: candidate[0])
+    if not named:
         raise ValueError(
             f"no header names the columns {list(wanted)}: the file begins {lines[0][:80]!r}"
         )
@@ -132,7 +141,7 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, lis
 
 def _split(lines: list[str], separator: str, width: int) -> pd.DataFrame:
     # Room for the longest row, of which pandas would otherwise drop the end.
-    pattern = separator if len(separator) > 1 else re.escape(separator)
+    pattern = separator if separator == _SPACES else re.escape(separator)
     width = max(width, *(len(re.split(pattern, line)) for line in lines))
     cells = pd.read_csv(
         io.StringIO("\n".join(lines)),

@@ -20,6 +20,10 @@ def read(tmp_path, text):
         "k\te\tnote\n0\t-2.25\ta, b\n1.5\t0.001\t\n",
         "# E against K\n#  K   E\n  0  -2.25\n\n# more\n 1.5  0.001",
         'Band E against K,,\n\n"E", "K",\n"-2.25", 0,\n1e-3, 1.5,\n',
+        "K,E\n0,-2.25\nK,E\n1.5,1e-3 # repeated header\n",
+        "# K E\n# E against K here\n0,-2.25\n% more\n1.5,1e-3\n",
+        "E against K\nK E note\n0 -2.25 a\n1.5 1e-3 b\n",
+        "K\t\tE\n0\t-2.25\n1.5\t1e-3\n",
         "K,k,E\n0,7,\N{MINUS SIGN}2.25\n1.5,8,1e-3\n",
     ],
 )

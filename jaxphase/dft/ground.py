@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxphase.dft.functional import HartreeFock
 from jaxphase.dft.selfconsistency import MIXER, Relaxed, chunking, relax, response
-from jaxphase.models import GroundState, Spinless
+from jaxphase.models import GroundState, Spinless, lattice
 from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import ConvergenceError, require, whole_number
 
@@ -49,7 +49,7 @@ def ground_state(
     if tolerance is None:
         tolerance = max(1e-8, 300 * float(jnp.finfo(jnp.result_type(float)).eps))
     settings = _Settings(optimizer, tolerance, whole_number(max_steps, "max_steps", least=1))
-    batch = functional.admit(model).batch(potential)
+    batch = functional.admit(lattice(model)).batch(potential)
     relaxed = _solve(settings, functional, batch.models, batch.potentials)
     return batch.ground_state(relaxed.energy, relaxed.density)
 
@@ -62,7 +62,9 @@ def _solve(
     potentials: Float[Array, "item site"],
 ) -> Relaxed:
     chunk, item_bytes = chunking(models.sites, len(potentials))
-    fields = np.zeros((len(potentials), functional.reach + 1, models.sites))
+    # A trace of noise, or a symmetric potential could hold the minimisation on a saddle.
+    seed = 1e-4 * np.random.default_rng(0).normal(size=(functional.reach + 1, models.sites))
+    fields = np.broadcast_to(seed, (len(potentials), *seed.shape))
     relaxed = batch_map(
         relax,
         (functional, settings.tolerance, settings.max_steps),
@@ -76,7 +78,8 @@ def _solve(
         relaxed,
         relaxed.error <= settings.tolerance,
         f"the minimisation did not reach tolerance={settings.tolerance:g} in "
-        f"max_steps={settings.max_steps}. Raise either, or try another optimizer",
+        f"max_steps={settings.max_steps}. Raise either, or try another optimizer; "
+        "below V = −1.5 there may be no sound minimum",
         ConvergenceError,
     )
 
@@ -86,5 +89,5 @@ def _solve_jvp(settings: _Settings, primals: tuple, tangents: tuple) -> tuple[Re
     relaxed = _solve(settings, *primals)
     count, sites = relaxed.density.shape
     chunk, item_bytes = chunking(sites, count)
-    shared, items = (primals[0], tangents[0]), (primals[1:], tangents[1:], relaxed.field)
+    shared, items = (primals[0], tangents[0]), (primals[1:], tangents[1:], relaxed)
     return relaxed, batch_map(response, shared, items, chunk=chunk, item_bytes=item_bytes)

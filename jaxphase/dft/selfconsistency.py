@@ -69,9 +69,22 @@ def relax(
             tolerance=tolerance,
             max_steps=max_steps,
         )
-        return Relaxed(field, found.value, found.extras["bands"][0], found.error)
+        density = _symmetrised(model, potential, found.extras["bands"][0])
+        return Relaxed(field, found.value, density, found.error)
 
     return each(one, models, potentials, fields)
+
+
+def _symmetrised(
+    model: Spinless, potential: Float[Array, " site"], density: Float[Array, " site"]
+) -> Float[Array, " site"]:
+    """The average over the shifts and mirrors that keep the potential, whose minima are equal."""
+    sites = jnp.arange(model.sites)
+    shifts = sites[:, None] if model.boundary == "ring" else 0
+    images = jnp.vstack([sites + shifts, sites[::-1] + shifts]) % model.sites
+    rounding = 100 * jnp.finfo(potential.dtype).eps * (1 + potential.max())
+    keeps = (jnp.abs(potential[images] - potential) <= rounding).all(axis=1)
+    return keeps @ density[images] / keeps.sum()
 
 
 def response(
@@ -79,22 +92,25 @@ def response(
     functional_change: HartreeFock,
     problems: tuple[Spinless, Float[Array, "item site"]],
     changes: tuple[Spinless, Float[Array, "item site"]],
-    fields: Float[Array, "item distance site"],
+    minima: Relaxed,
 ) -> Relaxed:
     """How the minimum follows a small change of the problem, by keeping the mismatch at zero."""
 
-    def one(problem: tuple[Spinless, Array], change: tuple, field: Bands) -> Relaxed:
+    def one(problem: tuple[Spinless, Array], change: tuple, minimum: Relaxed) -> Relaxed:
+        field = minimum.field
         primals, tangents = (functional, *problem), (functional_change, *change)
         here, direct = jax.jvp(functools.partial(evaluate, field=field), primals, tangents)
         _, follow = jax.linearize(functools.partial(evaluate, *primals), field)
-        shift = solve_response(lambda f: follow(f).gradient, -direct.gradient, definite=False)
+        unique = jnp.abs(here.extras["bands"][0] - minimum.density).max() < 1e-4
+        shift = solve_response(
+            lambda f: follow(f).gradient, -direct.gradient, definite=False, exists=unique
+        )
         density = direct.extras["bands"][0] + follow(shift).extras["bands"][0]
 
         def at_fixed_bands(functional: HartreeFock, model: Spinless, potential: Array) -> Array:
-            bands = here.extras["bands"]
-            return potential @ bands[0] + functional.energy(model, bands)
+            return potential @ minimum.density + functional.energy(model, here.extras["bands"])
 
         _, energy = jax.jvp(at_fixed_bands, primals, tangents)
         return Relaxed(shift, energy, density, jnp.zeros(()))
 
-    return each(one, problems, changes, fields)
+    return each(one, problems, changes, minima)

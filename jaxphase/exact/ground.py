@@ -12,7 +12,7 @@ from jaxphase.exact import eigensolvers
 from jaxphase.exact.eigensolvers import Solution
 from jaxphase.exact.hamiltonian import build
 from jaxphase.exact.plan import Plan, make_plan
-from jaxphase.models import GroundState, Spinless
+from jaxphase.models import GroundState, Spinless, lattice
 from jaxphase.numerics.batch import batch_map, redo_where
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, is_traced, require
 
@@ -33,7 +33,7 @@ def ground_state(
     >>> print(f"{state.energy:.9f}", state.density)
     -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
-    batch = model.batch(potential)
+    batch = lattice(model).batch(potential)
     plan = make_plan(model.sites, model.particles, model.boundary, method, len(batch.potentials))
     couplings = array_module(batch).column_stack([batch.potentials, batch.models.V])
     solution = _solve(plan, False, couplings)
@@ -47,7 +47,7 @@ def _solve(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) 
     solve = jax.custom_batching.custom_vmap(functools.partial(_run, plan, keep_vector))
 
     @solve.def_vmap
-    def as_one_batch(size: int, _: list[bool], couplings: Array) -> tuple[Solution, Solution]:
+    def as_one_batch(size: int, batched: list[bool], couplings: Array) -> tuple[Solution, Solution]:
         """`vmap` would give each of its problems a work space at once, however many there are."""
         _, count, terms = couplings.shape
         # A vector that is kept has to stay in the layout that was planned for it.

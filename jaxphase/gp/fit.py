@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 from tinygp.kernels import Kernel
 
-from jaxphase.gp.inputs import as_points
+from jaxphase.gp.inputs import as_points, column_names
 from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
 
@@ -39,7 +39,7 @@ class Fit(eqx.Module):
     def predict(self, x: Any) -> Prediction:
         """The posterior at points given as in `search`: an array, or columns by name."""
         points, inputs = as_points(x, self.columns), self.x.shape[1]
-        if inputs == 1 and points.ndim < 2 and not hasattr(x, "items"):
+        if inputs == 1 and points.ndim < 2 and column_names(x) is None:
             points = points[..., None]
         if points.shape[-1:] != (inputs,):
             raise ValueError(

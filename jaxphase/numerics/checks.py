@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 T = TypeVar("T")
+_REAL = jnp.floating, jnp.integer, bool, object  # pandas' nullable columns arrive as objects
 AnyArray: TypeAlias = Any  # NumPy's on the host, and JAX's in compiled code
 
 
@@ -47,7 +48,7 @@ def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
     """`values` as a float array of the working precision, or an error that names them."""
     xp = array_module(values)
     array = xp.asarray(values)
-    if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
+    if not any(jnp.issubdtype(array.dtype, kind) for kind in _REAL):
         raise TypeError(f"{name} must hold real numbers: got dtype {array.dtype}")
     array = array.astype(jnp.result_type(float))
     return require(array, xp.isfinite(array), f"{name} holds NaN or infinity")

@@ -3,18 +3,27 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-RESOLUTION = 0.1  # of the coordinate's range: minima closer than this count as one
+RESOLUTION = 0.1  # of the coordinate's range: places closer than this count as near
+_LEAP = 3  # grid points that the minimum may move from one control to the next
+
+
+class Combination(NamedTuple):
+    """Σ weight · height(coordinate), at any control."""
+
+    coordinates: Float[np.ndarray, " term"]
+    weights: Float[np.ndarray, " term"]
 
 
 class Candidate(NamedTuple):
-    """A possible transition, where Σ weight · height(coordinate) changes sign near `control`."""
+    """A possible transition, where `margin` changes sign near `control`."""
 
     kind: Literal["continuous", "jump"]
     control: float
-    coordinates: Float[np.ndarray, " term"]
-    weights: Float[np.ndarray, " term"]
+    places: tuple[float, ...]  # the coordinate that softens, or those of the two wells
+    margin: Combination  # the curvature there, or the difference of the wells
+    witness: Combination  # the slope, which has to vanish, or the barrier, which must not
 
 
 def find_candidates(
@@ -22,38 +31,43 @@ def find_candidates(
     coordinates: Float[np.ndarray, " coordinate"],
     heights: Float[np.ndarray, "control coordinate"],
 ) -> list[Candidate]:
-    """Where the curvature under the minimum changes sign, and where a distant one takes over.
+    """Where the curvature around the minimum changes sign, and where another well takes over.
 
     Following the minimum itself would not do: the least asymmetry in a fit rounds its onset.
     """
-    near, spacing = RESOLUTION * len(coordinates), coordinates[1] - coordinates[0]
+    spacing = coordinates[1] - coordinates[0]
     lowest = heights.argmin(axis=1)
-    slopes = np.gradient(heights, axis=1, edge_order=2)
-    curvatures = np.gradient(slopes, axis=1, edge_order=2)
-    softest = [_descend(row, start) for row, start in zip(curvatures, lowest, strict=True)]
+    curvatures = np.gradient(np.gradient(heights, axis=1, edge_order=2), axis=1, edge_order=2)
+    softest = np.array([_descend(row, at) for row, at in zip(curvatures, lowest, strict=True)])
     stiff = curvatures[np.arange(len(controls)), softest] > 0
+
+    def softening(row: int) -> Candidate:
+        centre = coordinates[0] + spacing * _bottom(curvatures[row], softest[row])[0]
+        stencil = centre + 2 * spacing * np.arange(-2, 3)
+        curvature = Combination(stencil, np.array([-1, 16, -30, 16, -1]) / 12)
+        slope = Combination(stencil, np.array([1, -8, 0, 8, -1]) / 12)
+        return Candidate("continuous", controls[row], (centre,), curvature, slope)
+
+    def jump(row: int, left: int, right: int) -> Candidate:
+        # The wells move with the control, so they are placed where their depths cross.
+        before, after = (_bottom(h, left)[1] - _bottom(h, right)[1] for h in heights[row : row + 2])
+        crossing = heights[row] + (heights[row + 1] - heights[row]) * before / (before - after)
+        indices = [_bottom(crossing, well)[0] for well in (left, right)]
+        wells = coordinates[0] + spacing * np.array(indices)
+        top = coordinates[left + crossing[left:right].argmax()]
+        difference = Combination(wells, np.array([1, -1.0]))
+        barrier = Combination(np.append(wells, top), np.array([-0.5, -0.5, 1]))
+        return Candidate("jump", controls[row], tuple(wells), difference, barrier)
 
     found = []
     for row in range(len(controls) - 1):
-        rows, control = slice(row, row + 2), controls[row : row + 2].mean()
-        before, after = sorted(lowest[rows])
-        stiffer = row + stiff[row + 1]
-        soft = softest[stiffer]
-        if (
-            stiff[row] != stiff[row + 1]
-            and max(abs(soft - lowest[stiffer]), np.ptp(softest[rows])) < near
-            # A minimum that only leans against the edge of the data has no use for curvature.
-            and abs(slopes[stiffer, soft]) < 0.02 * np.abs(slopes[stiffer]).max()
-        ):
-            centre, _ = _bottom(curvatures[stiffer], soft)
-            stencil = coordinates[0] + spacing * (centre + 2 * np.arange(-2, 3))
-            found.append(
-                Candidate("continuous", control, stencil, np.array([-1, 16, -30, 16, -1.0]))
-            )
-        elif after - before > near and _is_jump(heights[rows], before, after):
-            wells = np.array([_bottom(heights[row], well)[0] for well in (before, after)])
-            pair = coordinates[0] + spacing * wells
-            found.append(Candidate("jump", control, pair, np.array([1, -1.0])))
+        rows, stiffer = slice(row, row + 2), row + stiff[row + 1]
+        rise = heights[stiffer, softest[stiffer]] - heights[stiffer].min()
+        same_place = np.ptp(softest[rows]) < RESOLUTION * len(coordinates)
+        if stiff[row] != stiff[row + 1] and same_place and rise < 0.05 * np.ptp(heights[stiffer]):
+            found.append(softening(stiffer))
+        if _is_jump(heights[rows]):
+            found.append(jump(row, *sorted(lowest[rows])))
     return found
 
 
@@ -65,16 +79,31 @@ def minima(
     return np.interp(indices, np.arange(len(coordinates)), coordinates)
 
 
-def _is_jump(heights: Float[np.ndarray, "2 coordinate"], left: int, right: int) -> bool:
-    """Whether there are two phases at `left` and `right`: separate wells, with a latent heat.
+def too_coarse(heights: Float[np.ndarray, "control coordinate"]) -> Int[np.ndarray, " row"]:
+    """The rows after which the minimum leaps, with no second well in sight to explain it."""
+    leaps = np.flatnonzero(np.abs(np.diff(heights.argmin(axis=1))) > _LEAP)
+    return leaps[[_two_wells(heights[row : row + 2]) is None for row in leaps]]
+
+
+def _two_wells(heights: Float[np.ndarray, "2 coordinate"]) -> Float[np.ndarray, "2 well"] | None:
+    """The depths of both rows' lowest wells in each row, if they are separate in each."""
+    left, right = sorted(heights.argmin(axis=1))
+    wells = np.array([[_bottom(row, well) for well in (left, right)] for row in heights])
+    separate = right - left > _LEAP and np.diff(wells[..., 0]).min() > (right - left) / 2
+    return wells[..., 1] if separate else None
+
+
+def _is_jump(heights: Float[np.ndarray, "2 coordinate"]) -> bool:
+    """Whether the lowest wells of two rows are two phases, with a latent heat between them.
 
     Mirror images, such as ±m, trade places on rounding alone, but move with the control alike.
     """
-    wells = np.array([[_bottom(row, well) for well in (left, right)] for row in heights])
-    places, depths = wells[..., 0], wells[..., 1]
-    latent_heat = np.diff(depths[1] - depths[0])[0]
+    depths = _two_wells(heights)
+    if depths is None:
+        return False
+    left, right = sorted(heights.argmin(axis=1))
     drift = (heights[1] - heights[0])[left : right + 1]
-    return np.diff(places).min() > (right - left) / 2 and abs(latent_heat) > 0.1 * np.ptp(drift)
+    return abs(np.diff(depths[1] - depths[0])[0]) > 0.1 * np.ptp(drift)
 
 
 def _descend(values: Float[np.ndarray, " coordinate"], index: int) -> int:

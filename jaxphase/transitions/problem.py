@@ -62,11 +62,11 @@ def _refuse_hidden_inputs(frame: pd.DataFrame, inputs: list[str], target: str) -
     repeats = frame.duplicated(inputs).sum()
     for name in frame.columns.difference([*inputs, target], sort=False):
         values = frame[[name]].iloc[:, 0]
-        numeric = pd.to_numeric(values.astype(str), errors="coerce").notna().all()
         # A control returns to each of its values; a row number or another result does not.
-        control = numeric and 1 < values.nunique() <= len(frame) // 3
+        control = 1 < values.nunique() <= len(frame) // 3
         if control and frame.duplicated([*inputs, name]).sum() < repeats:
             raise ValueError(
                 f"rows with the same {' and '.join(inputs)} differ in column {name!r}. Say where "
-                f"to hold it, with at={{{name!r}: ...}} or --at {name}=..., or remove that column."
+                f"to hold it, with at={{{name!r}: ...}} or --at {name}=..., "
+                "or keep only the rows of one value."
             )

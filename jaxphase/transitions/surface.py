@@ -27,6 +27,13 @@ class Surface:
         """The control's range in the data."""
         return float(self.fit.x[:, 1].min()), float(self.fit.x[:, 1].max())
 
+    def controls(self, low: float, high: float, count: int) -> Float[np.ndarray, " control"]:
+        """A grid that is finest near the data, since a scan may be far wider than they are."""
+        middle, width = np.mean(self.known), np.ptp(self.known)
+        ends = np.arcsinh((np.array([low, high]) - middle) / width)
+        grid = middle + width * np.sinh(np.linspace(ends[0], ends[1], count))
+        return np.concatenate([[low], grid[1:-1], [high]])
+
     def heights(
         self, controls: Float[np.ndarray, " control"]
     ) -> Float[np.ndarray, "control coordinate"]:

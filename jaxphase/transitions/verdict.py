@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxphase import gp
-from jaxphase.transitions.candidates import RESOLUTION, Candidate, find_candidates, minima
-from jaxphase.transitions.findings import Findings, Transition
+from jaxphase.transitions.candidates import RESOLUTION, find_candidates, minima, too_coarse
+from jaxphase.transitions.evidence import Z, weigh
+from jaxphase.transitions.findings import Findings
 from jaxphase.transitions.problem import pose
 from jaxphase.transitions.surface import Surface
 
 _CONTROLS = 256  # points along a scan
-_Z = 1.96  # standard deviations in half a 95% interval
 _TOLERATED = 0.1  # doubt in the surface's shape, as a fraction of its relief
 _DIFFERENCE = np.array([1, -1.0])
 
@@ -42,20 +42,19 @@ def locate(
     surface = Surface(gp.search(problem.inputs, problem.target, depth=depth), problem.fixed)
     trusted = _trusted_range(surface, problem.scan)
     low, high = max(trusted[0], problem.scan[0]), min(trusted[1], problem.scan[1])
-    controls = np.linspace(low, high, _CONTROLS if low < high else 0)
-    heights = surface.heights(controls)
+    controls = surface.controls(low, high, _CONTROLS) if low < high else np.empty(0)
+    controls, heights = _resolved(surface, controls)
     minimum = minima(surface.coordinates, heights)
     candidates = find_candidates(controls, surface.coordinates, heights) if low < high else []
 
     # Intervals may reach beyond the scan, which only says where to look.
-    outcomes = [(c, _confirm(surface, c, np.linspace(*trusted, _CONTROLS))) for c in candidates]
-    doubtful = [candidate.control for candidate, outcome in outcomes if outcome is None]
+    transitions, doubtful = weigh(surface, candidates, surface.controls(*trusted, _CONTROLS))
     for control in doubtful:
         if control < surface.known[0]:
             trusted = max(trusted[0], control), trusted[1]
         elif control > surface.known[1]:
             trusted = trusted[0], min(trusted[1], control)
-    transitions = [t for _, t in outcomes if t and trusted[0] <= t.location <= trusted[1]]
+    transitions = [t for t in transitions if trusted[0] <= t.location <= trusted[1]]
 
     verdict: Literal["transition", "none", "undecided"] = "undecided"
     if transitions:
@@ -72,6 +71,19 @@ def locate(
     return Findings(verdict, reason, tuple(transitions), ends, surface.fit, controls, minimum)
 
 
+def _resolved(
+    surface: Surface, controls: Float[np.ndarray, " control"]
+) -> tuple[Float[np.ndarray, " finer"], Float[np.ndarray, "finer coordinate"]]:
+    """The heights, on a grid refined wherever a weak jump could hide between two controls."""
+    heights = surface.heights(controls)
+    for _ in range(2):
+        rows = too_coarse(heights)
+        extra = np.linspace(controls[rows], controls[rows + 1], 9)[1:-1].ravel()
+        controls, order = np.unique(np.append(controls, extra), return_index=True)
+        heights = np.vstack([heights, surface.heights(extra)])[order]
+    return controls, heights
+
+
 def _sums_and_doubt(
     surface: Surface,
     controls: Float[np.ndarray, " control"],
@@ -80,7 +92,7 @@ def _sums_and_doubt(
     """Differences of height, and how far they may be off by the fit's std or another kernel."""
     mean, std = surface.sums(controls[:, None], coordinates, _DIFFERENCE)
     other, _ = surface.at_other_level().sums(controls[:, None], coordinates, _DIFFERENCE)
-    return mean, np.maximum(_Z * std, np.abs(other - mean))
+    return mean, np.maximum(Z * std, np.abs(other - mean))
 
 
 def _trusted_range(surface: Surface, scan: tuple[float, float]) -> tuple[float, float]:
@@ -91,56 +103,13 @@ def _trusted_range(surface: Surface, scan: tuple[float, float]) -> tuple[float, 
     relief = np.ptp(surface.sums(known[:, None], pairs, _DIFFERENCE)[0], axis=1).max()
 
     def reach(start: float, end: float) -> float:
-        # Denser near the data, since a scan may be many times wider than can be trusted.
-        controls = end - (end - start) * (1 - np.linspace(0, 1, 90) ** 2)
+        controls = surface.controls(start, end, 90)
         shape, doubt = _sums_and_doubt(surface, controls, pairs)
         sure = doubt.max(axis=1) < _TOLERATED * np.maximum(np.ptp(shape, axis=1), relief)
-        return controls[_leading(sure[1:])]
+        return controls[np.cumprod(sure[1:]).sum()]
 
     low, high = surface.known
     return reach(low, min(low, scan[0])), reach(high, max(high, scan[1]))
-
-
-def _leading(flags: Bool[np.ndarray, " n"]) -> int:
-    return int(np.cumprod(flags).sum())
-
-
-def _confirm(
-    surface: Surface, candidate: Candidate, controls: Float[np.ndarray, " control"]
-) -> Transition | None:
-    """The candidate with its interval, if it is significant and other fits have it too.
-
-    A Gaussian process is too sure of itself far from its data, so the interval also spans the
-    shift from the runner-up kernel, and from leaving out the rows nearest the transition.
-    """
-    others = [surface.at_other_level()]
-    if not surface.known[0] <= candidate.control <= surface.known[1]:
-        others.append(surface.without_end(1 if candidate.control > surface.known[1] else -1))
-    margin, std = surface.sums(controls, candidate.coordinates, candidate.weights)
-    curves = [margin, margin - _Z * std, margin + _Z * std]
-    curves += [
-        other.sums(controls, candidate.coordinates, candidate.weights)[0] for other in others
-    ]
-    location, *rest = (_nearest_zero(controls, curve, candidate.control) for curve in curves)
-    shifts = np.abs(np.array(rest) - location)
-    grid_error = (controls[1] - controls[0]) / 100
-    half_width = float(shifts[:2].max() + shifts[2:].max() + grid_error)
-    if not half_width < (surface.known[1] - surface.known[0]):  # NaN where a zero is missing
-        return None
-    return Transition(location, location - half_width, location + half_width, candidate.kind)
-
-
-def _nearest_zero(
-    controls: Float[np.ndarray, " control"], values: Float[np.ndarray, " control"], near: float
-) -> float:
-    crossings = np.flatnonzero((values[:-1] > 0) != (values[1:] > 0))
-    if len(crossings) == 0:
-        return np.nan
-    index = crossings[np.abs(controls[crossings] - near).argmin()]
-    around = slice(max(index - 1, 0), index + 3)
-    cubic = np.polynomial.Polynomial.fit(controls[around], values[around], len(values[around]) - 1)
-    roots = cubic.roots()
-    return float(roots[np.abs(roots - controls[index : index + 2].mean()).argmin()].real)
 
 
 def _stays_lowest(

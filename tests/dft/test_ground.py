@@ -60,6 +60,15 @@ def test_nearly_clean_rings_stay_uniform(functional):
         )
 
 
+@pytest.mark.parametrize(("sites", "interaction"), [(12, 1.0), (10, 10.0)])
+def test_a_clean_ring_does_not_rest_on_a_saddle(sites, interaction):
+    ring = jp.Spinless(sites, sites // 2, interaction)
+    eps = [np.zeros(sites), potentials(8, sites, width=1e-6)]
+    state = jp.dft.ground_state(ring, eps, functional=HARTREE_FOCK)
+    assert_allclose(state.energy[0], state.energy[1], atol=1e-5)
+    assert_allclose(state.density[0], 0.5, atol=1e-12)
+
+
 def test_empty_and_full_lattices_are_exact(functional):
     for particles, energy in (0, 0), (5, 10 + 5):
         state = jp.dft.ground_state(jp.Spinless(5, particles, 1.0), range(5), functional=functional)

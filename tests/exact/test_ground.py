@@ -99,7 +99,7 @@ def test_couplings_broadcast_against_the_batch():
 def test_potentials_of_any_array_type():
     eps = [3, 0, -1, 2, 5, -4, 1, 7]
     state = jp.exact.ground_state(RING, np.array(eps, float))
-    for same in eps, np.array(eps, np.float32), jnp.array(eps), pd.Series(eps):
+    for same in eps, np.array(eps, np.float32), jnp.array(eps), pd.Series(eps, dtype="Int64"):
         assert_same(jp.exact.ground_state(RING, same), state.energy, state.density)
 
 
@@ -156,6 +156,7 @@ def test_new_couplings_compile_nothing(compilations):
         (RING, np.zeros(6), "auto", "has 6 sites but the model has 8"),
         (RING, np.zeros((8, 3)), "auto", "did you mean potential.T"),
         (RING, [0] * 7 + [np.nan], "auto", r"NaN.*index \[7\]"),
+        (RING, [0] * 7 + [1e12], "dense", "rounding swamps the hopping"),
         (RING, np.zeros(8), "arpack", "method must be"),
         (jp.Spinless(8, 4, np.ones(3)), np.zeros((2, 8)), "auto", "does not broadcast"),
         (jp.Spinless(60, 30), np.zeros(60), "auto", r"1.18e\+17 states, is too large"),

@@ -42,6 +42,25 @@ def test_a_tilted_double_well_jumps():
     assert_finds(locate(0.3 * (T - 1.2) * M - M**2 + M**4, (0.8, 2)), "jump", 1.2, 0.003)
 
 
+@pytest.mark.parametrize("cubic", [0.5, 0.8])
+def test_a_cubic_term_makes_one_jump_and_nothing_else(cubic):
+    found = locate((T - 1.2) * M**2 - cubic * M**3 + M**4, (0.5, 2))
+    assert_finds(found, "jump", 1.2 + cubic**2 / 4, 0.003)
+
+
+def test_a_field_rounds_the_transition_away():
+    assert locate((T - 1.2) * M**2 + M**4 - 0.03 * M, (0.5, 2)).verdict == "none"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_at_an_edge_neither_hides_nor_doubles_a_transition(seed):
+    m = (M + 1.5) / 3
+    noise = 5e-4 * np.random.default_rng(seed).normal(size=m.shape)
+    table = {"m": m, "T": T, "f": (T - 1.2) * m**2 + m**4 + noise}
+    found = jp.transitions.locate(table, target="f", minimize="m", scan={"T": (0.5, 2)})
+    assert_finds(found, "continuous", 1.2, 0.1)
+
+
 def test_from_the_ordered_side_mirror_minima_are_one_phase():
     assert_finds(locate((T - 2.3) * M**2 + M**4, (1, 3)), "continuous", 2.3, 0.003)
 
@@ -64,6 +83,8 @@ def test_another_input_is_held_or_asked_for():
     assert_finds(jp.transitions.locate(table, at={"g": 0.5}, **question), "continuous", 1.2, 0.003)
     with pytest.raises(ValueError, match="differ in column 'g'"):
         jp.transitions.locate(table, **question)
+    with pytest.raises(ValueError, match="differ in column 'g'"):
+        jp.transitions.locate(table | {"g": np.where(g, "Fe", "Ni")}, **question)
     with pytest.raises(ValueError, match="says nothing about g = 1"):
         jp.transitions.locate(table | {"g": 0 * g}, at={"g": 1}, **question)
 
