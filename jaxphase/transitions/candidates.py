@@ -23,7 +23,9 @@ class Candidate(NamedTuple):
     control: float
     places: tuple[float, ...]  # the coordinate that softens, or those of the two wells
     margin: Combination  # the curvature there, or the difference of the wells
-    witness: Combination  # the slope, which has to vanish, or the barrier, which must not
+    # Where it softens, the slopes and the rise above the minimum, none of which may be positive.
+    # Between two wells, the barrier, which should be.
+    witnesses: tuple[Combination, ...]
 
 
 def find_candidates(
@@ -45,8 +47,9 @@ def find_candidates(
         centre = coordinates[0] + spacing * _bottom(curvatures[row], softest[row])[0]
         stencil = centre + 2 * spacing * np.arange(-2, 3)
         curvature = Combination(stencil, np.array([-1, 16, -30, 16, -1]) / 12)
-        slope = Combination(stencil, np.array([1, -8, 0, 8, -1]) / 12)
-        return Candidate("continuous", controls[row], (centre,), curvature, slope)
+        slopes = [Combination(stencil, way * np.array([1, -8, 0, 8, -1]) / 12) for way in (1, -1)]
+        rise = Combination(np.array([centre, coordinates[lowest[row]]]), np.array([1, -1.0]))
+        return Candidate("continuous", controls[row], (centre,), curvature, (*slopes, rise))
 
     def jump(row: int, left: int, right: int) -> Candidate:
         # The wells move with the control, so they are placed where their depths cross.
@@ -57,7 +60,7 @@ def find_candidates(
         top = coordinates[left + crossing[left:right].argmax()]
         difference = Combination(wells, np.array([1, -1.0]))
         barrier = Combination(np.append(wells, top), np.array([-0.5, -0.5, 1]))
-        return Candidate("jump", controls[row], tuple(wells), difference, barrier)
+        return Candidate("jump", controls[row], tuple(wells), difference, (barrier,))
 
     found = []
     for row in range(len(controls) - 1):

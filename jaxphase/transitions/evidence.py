@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxphase.transitions.candidates import RESOLUTION, Candidate
+from jaxphase.transitions.candidates import RESOLUTION, Candidate, Combination
 from jaxphase.transitions.findings import Transition
 from jaxphase.transitions.surface import Surface
 
 Z = 1.96  # standard deviations in half a 95% interval
-_FLAT, _SLOPING = 3, 10  # a slope, in units of its doubt
+_FLAT, _SLOPING = 1.5, 10  # a slope or a rise, in units of its doubt
 
 
 class _Evidence(NamedTuple):
     candidate: Candidate
     transition: Transition | None  # if the change of sign is significant
-    witness: float  # the size of the slope or barrier, in units of its doubt
+    witness: float  # the largest of the candidate's, in units of its doubt
 
 
 def weigh(
@@ -30,28 +30,37 @@ def weigh(
     """The transitions among the candidates, and the controls of those that cannot be told."""
     evidence = [_gather(surface, candidate, controls) for candidate in candidates]
     near = RESOLUTION * np.ptp(surface.coordinates)
-    softened: dict[float, Transition] = {}  # by control
-    places, jumps, doubtful = {}, [], []
+    softened, jumps, doubtful = [], [], []
     for candidate, transition, slope in (e for e in evidence if e.candidate.kind == "continuous"):
         if transition and slope < _FLAT:
-            softened[candidate.control], places[candidate.control] = transition, candidate.places
+            softened.append((candidate.places[0], transition))
         elif slope < _SLOPING:  # else it is a crossover, or a bend in the flank of a well
             doubtful.append(candidate.control)
 
     for candidate, transition, barrier in (e for e in evidence if e.candidate.kind == "jump"):
-        control, wells = candidate.control, np.array(candidate.places)
-        origins = [at for at, place in places.items() if np.abs(wells - place).min() < near]
-        if barrier < 1 and origins:
-            # With no sure barrier, a jump out of a place that softens is that same transition.
-            origin = min(origins, key=lambda at: abs(at - control))
-            same = softened[origin]
-            low, high = min(same.low, control), max(same.high, control)
-            softened[origin] = dataclasses.replace(same, low=float(low), high=float(high))
-        elif transition and (barrier >= 1 or np.ptp(wells) > near):
+        control, wells = float(candidate.control), np.array(candidate.places)
+        # A well that softens as the minimum jumps is one transition, which the barrier names.
+        twins = [
+            (place, other)
+            for place, other in softened
+            if np.abs(wells - place).min() < near
+            and (barrier < 1 or abs(other.location - control) < other.high - other.low)
+        ]
+        if transition and barrier >= 1:
+            softened = [entry for entry in softened if entry not in twins]
+            jumps.append(transition)
+        elif twins:
+            place, twin = min(twins, key=lambda entry: abs(entry[1].location - control))
+            wider = dataclasses.replace(
+                twin, low=min(twin.low, control), high=max(twin.high, control)
+            )
+            softened[softened.index((place, twin))] = place, wider
+        elif transition and np.ptp(wells) > near:
             jumps.append(transition)
         else:
             doubtful.append(control)
-    return sorted([*softened.values(), *jumps], key=lambda found: found.location), doubtful
+    transitions = jumps + [transition for _, transition in softened]
+    return sorted(transitions, key=lambda found: found.location), doubtful
 
 
 def _gather(
@@ -74,9 +83,13 @@ def _gather(
         transition = Transition(location, *ends, candidate.kind)
 
     there = np.array(location if transition else candidate.control)
-    value, std = surface.sums(there, *candidate.witness)
-    shift = max(abs(rival.sums(there, *candidate.witness)[0] - value) for rival in rivals)
-    return _Evidence(candidate, transition, float(abs(value) / (Z * std + shift)))
+
+    def significance(witness: Combination) -> float:
+        value, std = surface.sums(there, *witness)
+        shift = max(abs(rival.sums(there, *witness)[0] - value) for rival in rivals)
+        return float(value / (Z * std + shift))
+
+    return _Evidence(candidate, transition, max(map(significance, candidate.witnesses)))
 
 
 def _nearest_zero(
