@@ -61,7 +61,7 @@ def make_plan(sites: int, particles: int, boundary: str, method: str, count: int
         lanes = TILE if length > 1000 or count < 256 else 128
         chunk = chunk_size(lanes, item_bytes, lanes)
     else:
-        chunk = chunk_size(count, item_bytes, max(TILE, 2**24 // length))
+        chunk = chunk_size(count, item_bytes, 2**26 // length)
     careful_bytes = (100 + 8 * (careful_steps + slots)) * length
     return Plan(
         (*lattice, cut), False, chunk, item_bytes, steps, careful_steps, careful_bytes, slots
