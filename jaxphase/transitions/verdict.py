@@ -78,6 +78,8 @@ def _resolved(
     heights = surface.heights(controls)
     for _ in range(2):
         rows = too_coarse(heights)
+        if len(rows) == 0:
+            break
         extra = np.linspace(controls[rows], controls[rows + 1], 9)[1:-1].ravel()
         controls, order = np.unique(np.append(controls, extra), return_index=True)
         heights = np.vstack([heights, surface.heights(extra)])[order]
