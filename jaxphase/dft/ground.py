@@ -4,7 +4,6 @@ import functools
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float
@@ -13,7 +12,7 @@ from jaxphase.dft.functional import HartreeFock
 from jaxphase.dft.selfconsistency import MIXER, Relaxed, chunking, relax, response
 from jaxphase.models import GroundState, Spinless, lattice
 from jaxphase.numerics.batch import batch_map
-from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
 
 
 class _Settings(NamedTuple):
@@ -47,7 +46,7 @@ def ground_state(
             f"functional must come from dft.train, or be dft.HartreeFock(): got {functional!r}"
         )
     if tolerance is None:
-        tolerance = max(1e-8, 300 * float(jnp.finfo(jnp.result_type(float)).eps))
+        tolerance = max(1e-8, 300 * rounding())
     settings = _Settings(optimizer, tolerance, whole_number(max_steps, "max_steps", least=1))
     batch = functional.admit(lattice(model)).batch(potential)
     relaxed = _solve(settings, functional, batch.models, batch.potentials)

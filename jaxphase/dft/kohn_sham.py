@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxphase.models import Spinless
+from jaxphase.numerics.checks import rounding
 
 Bands = Float[Array, "distance site"]
 
@@ -43,8 +44,7 @@ def smearing(model: Spinless) -> Float[Array, ""]:
     Without it two orbitals at the Fermi energy can trade their particle for ever, instead of
     sharing it.
     """
-    rounding = jnp.finfo(jnp.result_type(float)).eps
-    return jax.lax.stop_gradient(1e-3 * jnp.minimum(model.V**2, 1) + rounding**0.7)
+    return jax.lax.stop_gradient(1e-3 * jnp.minimum(model.V**2, 1) + rounding() ** 0.7)
 
 
 def _occupations(

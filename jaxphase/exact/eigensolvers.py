@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.numerics.batch import each
-from jaxphase.numerics.checks import AnyArray
+from jaxphase.numerics.checks import AnyArray, rounding
 from jaxphase.numerics.lanczos import Level, Schedule, lowest_level
 from jaxphase.numerics.multiplet import eigenvector_tangent, lowest_multiplet
 
@@ -24,16 +24,12 @@ class Solution(NamedTuple):
     vector: Float[AnyArray, "item row tile"]  # None, unless kept for a derivative
 
 
-def _rounding() -> float:
-    return float(jnp.finfo(jnp.result_type(float)).eps)
-
-
 def _density_tolerance() -> float:
-    return max(1e-7, 1e3 * _rounding())
+    return max(1e-7, 1e3 * rounding())
 
 
 def _degeneracy(width: Array) -> Array:
-    return max(1e-11, 10 * _rounding()) * width
+    return max(1e-11, 10 * rounding()) * width
 
 
 def dense(
@@ -98,7 +94,7 @@ def careful_lanczos(
     keep_vector: bool,
 ) -> Solution:
     """Full precision, down to rounding, which resolves any splitting that is not a degeneracy."""
-    floor = 8 * _rounding() * (hamiltonian.most_hops + 4)
+    floor = 8 * rounding() * (hamiltonian.most_hops + 4)
     degeneracy = _degeneracy(jnp.ptp(hamiltonian.diagonal(couplings)) + hamiltonian.most_hops)
     found = lowest_multiplet(
         hamiltonian.operator(couplings),

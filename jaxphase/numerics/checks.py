@@ -27,6 +27,11 @@ def array_module(tree: Any) -> ModuleType:
     return jnp if is_traced(tree) else np
 
 
+def rounding() -> float:
+    """The machine epsilon of the working precision, which tolerances follow."""
+    return float(jnp.finfo(jnp.result_type(float)).eps)
+
+
 def require(
     value: T, holds: Bool[ArrayLike, "..."], message: str, error: type[Exception] = ValueError
 ) -> T:

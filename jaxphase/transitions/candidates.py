@@ -51,9 +51,10 @@ def find_candidates(
         rise = Combination(np.array([centre, coordinates[lowest[row]]]), np.array([1, -1.0]))
         return Candidate("continuous", controls[row], (centre,), curvature, (*slopes, rise))
 
-    def jump(row: int, left: int, right: int) -> Candidate:
+    def jump(row: int, depths: Float[np.ndarray, "2 well"]) -> Candidate:
+        left, right = sorted(lowest[row : row + 2])
         # The wells move with the control, so they are placed where their depths cross.
-        before, after = (_bottom(h, left)[1] - _bottom(h, right)[1] for h in heights[row : row + 2])
+        before, after = depths[:, 0] - depths[:, 1]
         crossing = heights[row] + (heights[row + 1] - heights[row]) * before / (before - after)
         indices = [_bottom(crossing, well)[0] for well in (left, right)]
         wells = coordinates[0] + spacing * np.array(indices)
@@ -69,8 +70,9 @@ def find_candidates(
         same_place = np.ptp(softest[rows]) < RESOLUTION * len(coordinates)
         if stiff[row] != stiff[row + 1] and same_place and rise < 0.05 * np.ptp(heights[stiffer]):
             found.append(softening(stiffer))
-        if _is_jump(heights[rows]):
-            found.append(jump(row, *sorted(lowest[rows])))
+        depths = _two_wells(heights[rows])
+        if depths is not None and _has_latent_heat(heights[rows], depths):
+            found.append(jump(row, depths))
     return found
 
 
@@ -91,19 +93,20 @@ def too_coarse(heights: Float[np.ndarray, "control coordinate"]) -> Int[np.ndarr
 def _two_wells(heights: Float[np.ndarray, "2 coordinate"]) -> Float[np.ndarray, "2 well"] | None:
     """The depths of both rows' lowest wells in each row, if they are separate in each."""
     left, right = sorted(heights.argmin(axis=1))
+    if right - left <= _LEAP:
+        return None
     wells = np.array([[_bottom(row, well) for well in (left, right)] for row in heights])
-    separate = right - left > _LEAP and np.diff(wells[..., 0]).min() > (right - left) / 2
+    separate = np.diff(wells[..., 0]).min() > (right - left) / 2
     return wells[..., 1] if separate else None
 
 
-def _is_jump(heights: Float[np.ndarray, "2 coordinate"]) -> bool:
-    """Whether the lowest wells of two rows are two phases, with a latent heat between them.
+def _has_latent_heat(
+    heights: Float[np.ndarray, "2 coordinate"], depths: Float[np.ndarray, "2 well"]
+) -> bool:
+    """Whether two wells move apart in depth from one row to the next, as two phases do.
 
     Mirror images, such as ±m, trade places on rounding alone, but move with the control alike.
     """
-    depths = _two_wells(heights)
-    if depths is None:
-        return False
     left, right = sorted(heights.argmin(axis=1))
     drift = (heights[1] - heights[0])[left : right + 1]
     return abs(np.diff(depths[1] - depths[0])[0]) > 0.1 * np.ptp(drift)

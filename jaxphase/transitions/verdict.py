@@ -105,6 +105,8 @@ def _trusted_range(surface: Surface, scan: tuple[float, float]) -> tuple[float, 
     relief = np.ptp(surface.sums(known[:, None], pairs, _DIFFERENCE)[0], axis=1).max()
 
     def reach(start: float, end: float) -> float:
+        if start == end:
+            return start
         controls = surface.controls(start, end, 90)
         shape, doubt = _sums_and_doubt(surface, controls, pairs)
         sure = doubt.max(axis=1) < _TOLERATED * np.maximum(np.ptp(shape, axis=1), relief)
