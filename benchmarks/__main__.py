@@ -6,8 +6,8 @@ import os
 import platform
 from importlib import metadata
 
-NAMES = ("exact", "functional", "search", "commands")
-PEERS = {"exact": ["quspin", "scipy"], "search": ["scikit-learn"]}
+NAMES = ("exact", "hubbard", "spectra", "functional", "search", "commands")
+PEERS = {name: ["quspin", "scipy"] for name in NAMES[:3]} | {"search": ["scikit-learn"]}
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     options = parser.parse_args()
     peers = [] if options.alone else [p for name in options.names for p in PEERS.get(name, [])]
     try:
-        peers = [f"{name} {metadata.version(name)}" for name in peers]
+        peers = [f"{name} {metadata.version(name)}" for name in dict.fromkeys(peers)]
     except metadata.PackageNotFoundError as missing:
         parser.error(f"{missing.name} is missing: pip install '.[benchmarks]', or pass --alone")
 

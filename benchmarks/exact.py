@@ -1,37 +1,57 @@
-"""Exact ground states of half-filled disordered rings, beside QuSpin."""
+"""Exact ground states of half-filled disordered spinless rings, beside QuSpin."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import numpy as np
 
 import jaxphase as jp
 from benchmarks.timing import Row, clock, clock_from_cold
+from jaxphase.exact.layouts import build
+from jaxphase.models import Lattice
 from jaxphase.numerics.device import cores, on_cpu
 
 V, WIDTH = 1.0, 4.0
 BATCHES = (10, 4000), (14, 500), (18, 40), (22, 6), (10, 1), (14, 1), (18, 1), (22, 1)
 ACCELERATOR_BATCHES = (10, 100_000), (14, 20_000), (18, 2000), (22, 100)
+FLUX_BATCHES = (10, 2000), (14, 200), (18, 20)
 
 
 def run(with_peer: bool) -> Iterator[Row]:
     for sites, count in BATCHES + (() if on_cpu() or with_peer else ACCELERATOR_BATCHES):
-        yield _rings(sites, count, with_peer)
+        yield ground_states(jp.Spinless(sites, sites // 2, V), count, with_peer)
+    for sites, count in FLUX_BATCHES:
+        yield ground_states(jp.Spinless(sites, sites // 2, V, flux=1.0), count, with_peer)
 
 
-def _rings(sites: int, count: int, with_peer: bool) -> Row:
-    ring = jp.Spinless(sites, sites // 2, V)
-    potentials = np.asarray(jp.disorder(jax.random.key(2000 + sites), (count, sites), WIDTH))
-    job, repeats = f"{count} x {sites} sites", 15 if count == 1 and sites < 18 else 3
-    jp.exact.hamiltonian.build.cache_clear()
-    ours = clock_from_cold(lambda: jp.exact.ground_state(ring, potentials), repeats)
-    if not with_peer:
+def ground_states(ring: Lattice, count: int, with_peer: bool) -> Row:
+    def ours(potentials: np.ndarray) -> tuple:
+        state = jp.exact.ground_state(ring, potentials)
+        return state.energy, state.density
+
+    note = "" if ring.flux is None else ", flux 1"
+    return beside_quspin(ring, count, note, ours, with_peer and (lambda peer: peer.ground_state))
+
+
+def beside_quspin(
+    ring: Lattice, count: int, note: str, solve: Callable[[np.ndarray], tuple], task: Any
+) -> Row:
+    """`solve` gives energies, and densities if any. `task` picks its match in `quspin_peer`."""
+    key = jax.random.key(2000 + ring.sites)
+    potentials = np.asarray(jp.disorder(key, (count, ring.sites), WIDTH))
+    job = f"{count} x {ring.sites} sites{note}"
+    build.cache_clear()
+    ours = clock_from_cold(lambda: solve(potentials))
+    if not task:
         return Row(job, count, ours, None, "")
 
     from benchmarks import quspin_peer
 
-    with quspin_peer.solver(cores()) as solve:
-        peer = clock(lambda: solve(potentials, V), repeats)
-    energy = np.abs(ours.result.energy - peer.result[:, 0]).max()
-    density = np.abs(ours.result.density - peer.result[:, 1:]).max()
-    return Row(job, count, ours, peer, f"agree to {energy:.0e} / {density:.0e}")
+    flux = None if ring.flux is None else float(ring.flux)
+    same = quspin_peer.Ring(ring.sites, isinstance(ring, jp.Hubbard), float(ring.interaction), flux)
+    with quspin_peer.solver(cores()) as theirs:
+        peer = clock(lambda: theirs(task(quspin_peer), same, potentials))
+    parts = (peer.result[..., 0], peer.result[..., 1:]) if len(ours.result) == 2 else [peer.result]
+    errors = (np.abs(a - b).max() for a, b in zip(ours.result, parts, strict=True))
+    return Row(job, count, ours, peer, "agree to " + " / ".join(f"{e:.0e}" for e in errors))

@@ -20,16 +20,19 @@ class Row(NamedTuple):
     accuracy: str
 
 
-def clock(call: Callable[[], Any], repeats: int) -> Timing:
-    seconds = []
-    for _ in range(1 + repeats):
+def clock(call: Callable[[], Any], repeats: int | None = None) -> Timing:
+    """Unless told, it repeats the call 15 times if it takes under 20 ms, else 3 times."""
+    seconds: list[float] = []
+    while repeats is None or len(seconds) <= repeats:
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
+        if repeats is None and len(seconds) == 2:
+            repeats = 15 if seconds[1] < 0.02 else 3
     return Timing(seconds[0], statistics.median(seconds[1:] or seconds), result)
 
 
-def clock_from_cold(call: Callable[[], Any], repeats: int) -> Timing:
+def clock_from_cold(call: Callable[[], Any], repeats: int | None = None) -> Timing:
     """For JAX, which must not keep what an earlier row compiled, nor leave work queued."""
     import jax  # not above, where it would burden the peers' worker processes
 

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import jax
 
-from jaxphase.models import GroundState, MeanFieldHeisenberg, Spinless, disorder
+from jaxphase.models import (
+    Correlations,
+    GroundState,
+    Hubbard,
+    MeanFieldHeisenberg,
+    Spinless,
+    ThermalState,
+    disorder,
+)
 from jaxphase.numerics.checks import ConvergenceError
 
 if TYPE_CHECKING:
@@ -18,9 +26,12 @@ if "JAX_ENABLE_X64" not in os.environ:
 
 __all__ = [
     "ConvergenceError",
+    "Correlations",
     "GroundState",
+    "Hubbard",
     "MeanFieldHeisenberg",
     "Spinless",
+    "ThermalState",
     "dft",
     "disorder",
     "exact",

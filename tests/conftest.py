@@ -4,6 +4,8 @@ from pathlib import Path
 import jax
 import pytest
 
+import jaxphase as jp
+
 DATA = Path(__file__).parent / "data"
 
 
@@ -26,7 +28,15 @@ def compilations():
 
 
 def pytest_generate_tests(metafunc):
-    if "ground_case" in metafunc.fixturenames:
-        cases = json.loads((DATA / "spinless_ground_states.json").read_text())
-        names = [f"{c['sites']}-{c['particles']}-V{c['interaction']}" for c in cases]
-        metafunc.parametrize("ground_case", cases, ids=names)
+    """A test that asks for `ground_case` or `thermal_case` runs on each, with its model built."""
+    for kind in "ground", "thermal":
+        if f"{kind}_case" in metafunc.fixturenames:
+            cases = json.loads((DATA / f"{kind}_states.json").read_text())
+            names = [f"{c['model']}-{c['sites']}-{c['interaction']}" for c in cases]
+            metafunc.parametrize(f"{kind}_case", with_models(cases), ids=names)
+
+
+def with_models(cases):
+    kinds = {"spinless": jp.Spinless, "hubbard": jp.Hubbard}
+    fields = "sites", "particles", "interaction", "boundary", "flux"
+    return [case | {"model": kinds[case["model"]](*map(case.get, fields))} for case in cases]

@@ -41,6 +41,15 @@ def test_impossible_models_are_refused(arguments, message):
         jp.Spinless(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("particles", "message"),
+    [(4, "must be a pair"), ((5, 1), "do not fit on 4 sites"), ((1, 0.5), "whole number")],
+)
+def test_impossible_hubbard_fillings_are_refused(particles, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        jp.Hubbard(4, particles)
+
+
 def test_import_gives_double_precision_and_leaves_heavy_libraries_alone():
     script = (
         "import sys, jax, jaxphase; "

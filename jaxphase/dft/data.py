@@ -5,7 +5,8 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxphase import exact
-from jaxphase.models import Spinless, disorder, lattice
+from jaxphase.dft.functional import spinless
+from jaxphase.models import Spinless, disorder
 from jaxphase.numerics.checks import whole_number
 
 
@@ -28,7 +29,7 @@ def sample(model: Spinless, key: PRNGKeyArray, count: int = 2000, width: float =
     >>> sample(Spinless(6, 3, V=1.0), jax.random.key(1), count=100)
     Dataset(100 ground states of Spinless(sites=6, particles=3, V=1.0, boundary='ring'))
     """
-    if np.ndim(lattice(model).V):
+    if np.ndim(spinless(model).V):
         raise ValueError(f"a dataset has a single V: got an array of shape {np.shape(model.V)}")
     potential = disorder(key, (whole_number(count, "count", least=1), model.sites), width)
     state = exact.ground_state(model, potential)

@@ -1,6 +1,6 @@
 """Interaction energies as functions of the Kohn-Sham density matrix γ."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -12,6 +12,13 @@ from jaxphase.dft.kohn_sham import Bands
 from jaxphase.dft.network import REACH, CorrelationNetwork
 from jaxphase.models import Spinless
 from jaxphase.numerics.checks import require
+
+
+def spinless(model: Any) -> Spinless:
+    """`model`, if it is of the kind that functionals describe."""
+    if not isinstance(model, Spinless) or model.flux is not None:
+        raise TypeError(f"functionals take a Spinless model without flux: got {model!r}")
+    return model
 
 
 class HartreeFock(eqx.Module):

@@ -8,9 +8,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxphase.dft.functional import HartreeFock
+from jaxphase.dft.functional import HartreeFock, spinless
 from jaxphase.dft.selfconsistency import MIXER, Relaxed, chunking, relax, response
-from jaxphase.models import GroundState, Spinless, lattice
+from jaxphase.models import Batch, GroundState, Spinless
 from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
 
@@ -48,7 +48,7 @@ def ground_state(
     if tolerance is None:
         tolerance = max(1e-8, 300 * rounding())
     settings = _Settings(optimizer, tolerance, whole_number(max_steps, "max_steps", least=1))
-    batch = functional.admit(lattice(model)).batch(potential)
+    batch = Batch.of(functional.admit(spinless(model)), potential)
     relaxed = _solve(settings, functional, batch.models, batch.potentials)
     return batch.ground_state(relaxed.energy, relaxed.density)
 
@@ -60,7 +60,6 @@ def _solve(
     models: Spinless,
     potentials: Float[Array, "item site"],
 ) -> Relaxed:
-    chunk, item_bytes = chunking(models.sites, len(potentials))
     # A trace of noise, or a symmetric potential could hold the minimisation on a saddle.
     seed = 1e-4 * np.random.default_rng(0).normal(size=(functional.reach + 1, models.sites))
     fields = np.broadcast_to(seed, (len(potentials), *seed.shape))
@@ -68,10 +67,9 @@ def _solve(
         relax,
         (functional, settings.tolerance, settings.max_steps),
         (models, potentials, fields),
+        chunking(models.sites, len(potentials)),
         label="minimising",
         optimizer=settings.optimizer,
-        chunk=chunk,
-        item_bytes=item_bytes,
     )
     return require(
         relaxed,
@@ -87,6 +85,5 @@ def _solve(
 def _solve_jvp(settings: _Settings, primals: tuple, tangents: tuple) -> tuple[Relaxed, Relaxed]:
     relaxed = _solve(settings, *primals)
     count, sites = relaxed.density.shape
-    chunk, item_bytes = chunking(sites, count)
     shared, items = (primals[0], tangents[0]), (primals[1:], tangents[1:], relaxed)
-    return relaxed, batch_map(response, shared, items, chunk=chunk, item_bytes=item_bytes)
+    return relaxed, batch_map(response, shared, items, chunking(sites, count))

@@ -12,7 +12,7 @@ from jaxphase.dft.functional import HartreeFock
 from jaxphase.dft.kohn_sham import Bands, fill
 from jaxphase.dft.mixing import anderson
 from jaxphase.models import Spinless
-from jaxphase.numerics.batch import chunk_size, each
+from jaxphase.numerics.batch import Chunks, chunks_for, each
 from jaxphase.numerics.device import on_cpu, require_memory
 from jaxphase.numerics.linear import solve_response
 from jaxphase.numerics.minimise import Evaluation, minimise
@@ -27,12 +27,11 @@ class Relaxed(NamedTuple):
     error: Float[Array, " item"]  # the largest mismatch in the field
 
 
-def chunking(sites: int, count: int) -> tuple[int, int]:
-    """The `chunk` and `item_bytes` with which to map over `count` lattices."""
+def chunking(sites: int, count: int) -> Chunks:
     item_bytes = 100 * sites**2 + 30_000 * sites
     require_memory(item_bytes, f"the Kohn-Sham matrix of {sites} sites", "Use fewer sites.")
     most = 1 + 4096 // sites**2 if on_cpu() else 4096
-    return chunk_size(count, item_bytes, most), item_bytes
+    return chunks_for(count, item_bytes, most)
 
 
 def evaluate(

@@ -69,16 +69,14 @@ def train(
     state = optimizer.init(parameters)
     models = data.model.with_interaction(np.full(count, data.model.V))
     fields: AnyArray = np.zeros((count, functional.reach + 1, sites))
-    chunk, item_bytes = chunking(sites, count)
+    chunks = chunking(sites, count)
 
     # Early rounds are short, while the minima still move quickly.
     ends = np.unique(np.ceil(steps * np.linspace(0, 1, _ROUNDS + 1) ** 2).astype(int))
     with progress_bar("training", steps) as bar:
         for first, last in itertools.pairwise(ends):
             items = models, data.potential, fields, data.energy, data.density
-            fields, examples = batch_map(
-                _linearise, (functional,), items, chunk=chunk, item_bytes=item_bytes
-            )
+            fields, examples = batch_map(_linearise, (functional,), items, chunks)
             examples = jax.device_put(examples)
             for begin in range(first, last, _STEPS_A_CALL):
                 end = min(begin + _STEPS_A_CALL, last)

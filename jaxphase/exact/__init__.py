@@ -1,5 +1,7 @@
 """Exact answers for lattices small enough to hold their many-body state."""
 
-from jaxphase.exact.ground import ground_state
+from jaxphase.exact.ground import correlations, ground_state
+from jaxphase.exact.spectra import spectrum
+from jaxphase.exact.thermal import thermal_state
 
-__all__ = ["ground_state"]
+__all__ = ["correlations", "ground_state", "spectrum", "thermal_state"]

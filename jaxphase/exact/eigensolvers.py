@@ -1,118 +1,210 @@
 """Compiled ground-state solvers for one chunk of a batch.
 
-Each takes a Hamiltonian and rows of couplings (ε₁, …, ε_L, V), and returns a `Solution`.
+Each takes a Hamiltonian, a correlator if correlations are wanted, and rows of couplings.
 """
 
+from operator import add
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.exact.correlator import Correlator
+from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
+from jaxphase.models import Correlations
 from jaxphase.numerics.batch import each
 from jaxphase.numerics.checks import AnyArray, rounding
-from jaxphase.numerics.lanczos import Level, Schedule, lowest_level
-from jaxphase.numerics.multiplet import eigenvector_tangent, lowest_multiplet
+from jaxphase.numerics.lanczos import Level, Schedule, Vectors, lowest_level
+from jaxphase.numerics.levels import Levels, lowest_levels
+from jaxphase.numerics.perturbation import outside_tangent
+
+
+class Observed(NamedTuple):
+    expectations: Float[Array, "item term"]  # ∂E/∂couplings, which start with the density
+    correlations: Correlations | None
 
 
 class Solution(NamedTuple):
     energy: Float[Array, " item"]
-    expectations: Float[Array, "item term"]  # ∂E/∂couplings: the density, then ⟨Σ nᵢnᵢ₊₁⟩
+    observed: Observed
     degenerate: Bool[Array, " item"]
     converged: Bool[Array, " item"]
-    vector: Float[AnyArray, "item row tile"]  # None, unless kept for a derivative
+    vector: Inexact[AnyArray, "item row tile"]  # None, unless kept for a derivative
 
 
-def _density_tolerance() -> float:
+def density_tolerance() -> float:
     return max(1e-7, 1e3 * rounding())
 
 
-def _degeneracy(width: Array) -> Array:
+def degeneracy(width: Array) -> Array:
+    """Levels closer than this count as one."""
     return max(1e-11, 10 * rounding()) * width
 
 
+def residual_floor(hamiltonian: Hamiltonian) -> float:
+    return 8 * rounding() * (hamiltonian.most_hops + 4)
+
+
 def dense(
-    hamiltonian: Hamiltonian, couplings: Float[Array, "item term"], *, keep_vector: bool
+    hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
+    couplings: Couplings,
+    *,
+    keep_vector: bool,
 ) -> Solution:
-    hopping = hamiltonian.hop(jnp.eye(len(hamiltonian.physical)))
-    diagonals = hamiltonian.diagonal(couplings).T
-    levels, vectors = each(lambda d: jnp.linalg.eigh(hopping + jnp.diag(d)), diagonals)
-    above = levels - levels[:, :1]
-    member = above <= _degeneracy(above[:, -1:])
-    size = member.sum(axis=1)
-    probabilities = jnp.sum(member[:, None] * vectors**2, axis=2).T / size
-    return Solution(
-        energy=levels[:, 0],
-        expectations=hamiltonian.expectations(probabilities, len(couplings)),
-        degenerate=size > 1,
-        converged=jnp.isfinite(levels).all(axis=1),
-        vector=vectors[:, :, :1] if keep_vector else None,
-    )
+    def one(couplings: Array) -> Solution:
+        levels, vectors = jnp.linalg.eigh(hamiltonian.matrix(couplings), symmetrize_input=False)
+        size = jnp.sum(levels - levels[0] <= degeneracy(levels[-1] - levels[0]))
+        return Solution(
+            energy=levels[0],
+            observed=_average(hamiltonian, correlator, couplings, vectors.T[..., None], size),
+            degenerate=size > 1,
+            converged=jnp.isfinite(levels).all(),
+            vector=vectors[:, :1] if keep_vector else None,
+        )
+
+    return each(one, couplings)
 
 
 def quick_lanczos(
-    hamiltonian: Hamiltonian, couplings: Float[Array, "item term"], *, steps: int, keep_vector: bool
+    hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
+    aim: float,
+    couplings: Couplings,
+    *,
+    steps: int,
+    keep_vector: bool,
 ) -> Solution:
     """Mixed precision, for a ground state that stands clear of the next level.
 
-    The density errs by at most the angle to the true state, and that by residual / gap. A gap
-    below the residual goes unseen, so where there may be one, a second start has to agree.
+    The density errs by at most the angle to the true state, and that by residual / gap, which is
+    brought down to `aim`. A gap below the residual goes unseen, so where there may be one, a
+    second start has to agree.
     """
-    lanes, tolerance = len(couplings), _density_tolerance()
+    lanes, tolerance = len(couplings), density_tolerance()
     operator = hamiltonian.operator(couplings)
     schedule = Schedule(steps, cycles=25, dtype=jnp.float32)
-    suspect = _may_be_symmetric(couplings[:, :-1])
+    suspect = _may_be_symmetric(couplings[:, : hamiltonian.sites])
+
+    def target(value: Array, gap: Array) -> Array:
+        return jnp.maximum(aim * gap, jnp.minimum(residual_floor(hamiltonian), tolerance * gap))
 
     def attempt(index: Array, state: tuple[Level, Array]) -> tuple[Level, Array]:
         earlier, converged = state
-        start = hamiltonian.start(index, lanes)
-        level = lowest_level(operator, start, lambda _, gap: tolerance * gap, schedule)
-        apart = level.vector - jnp.sign(operator.dot(level.vector, earlier.vector)) * earlier.vector
+        level = lowest_level(operator, hamiltonian.start(index, lanes), target, schedule)
+        apart = level.vector - operator.overlap(earlier.vector, level.vector) * earlier.vector
         agrees = (index == 0) | (operator.dot(apart, apart) <= (2 * tolerance) ** 2)
         return level, converged & agrees & (level.residual <= tolerance * level.gap)
 
     zero = jnp.zeros(lanes)
     state = Level(zero, hamiltonian.start(0, lanes), zero, zero), jnp.ones(lanes, bool)
     level, converged = jax.lax.fori_loop(0, 1 + suspect.any(), attempt, state)
-    vector = level.vector.reshape(*hamiltonian.physical.shape, lanes)
     return Solution(
         energy=level.value,
-        expectations=hamiltonian.expectations(level.vector**2, lanes),
+        observed=_observe(hamiltonian, correlator, couplings, level.vector),
         degenerate=jnp.zeros(lanes, bool),
         converged=converged,
-        vector=jnp.moveaxis(vector, -1, 0) if keep_vector else None,
+        vector=_by_lane(hamiltonian, level.vector) if keep_vector else None,
     )
+
+
+def lowest_multiplet(
+    hamiltonian: Hamiltonian, couplings: Float[Array, "1 term"], steps: int, slots: int
+) -> tuple[Levels, Bool[Array, " 1"]]:
+    """The ground level with its partners and its gap, and whether they converged.
+
+    It works in full precision, down to rounding, which resolves any splitting that is not a
+    degeneracy.
+    """
+    floor, resolution = residual_floor(hamiltonian), degeneracy(hamiltonian.width(couplings))
+    found = lowest_levels(
+        hamiltonian.operator(couplings),
+        hamiltonian.start,
+        Schedule(steps, cycles=20_000 // steps, dtype=couplings.dtype),
+        count=1,
+        slots=slots,
+        residual=floor,
+        lift=4,
+        degeneracy=resolution,
+    )
+    # Levels that count as one may mix freely.
+    allowed = jnp.where(found.size > 1, resolution, density_tolerance() * found.gap)
+    return found, (found.size <= slots) & (found.residual <= jnp.maximum(allowed, floor))
 
 
 def careful_lanczos(
     hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
     couplings: Float[Array, "1 term"],
     *,
     steps: int,
     slots: int,
     keep_vector: bool,
 ) -> Solution:
-    """Full precision, down to rounding, which resolves any splitting that is not a degeneracy."""
-    floor = 8 * rounding() * (hamiltonian.most_hops + 4)
-    degeneracy = _degeneracy(jnp.ptp(hamiltonian.diagonal(couplings)) + hamiltonian.most_hops)
-    found = lowest_multiplet(
-        hamiltonian.operator(couplings),
-        hamiltonian.start,
-        Schedule(steps, cycles=20_000 // steps, dtype=couplings.dtype),
-        slots=slots,
-        residual=floor,
-        degeneracy=degeneracy,
-    )
-    # Levels that count as one may mix freely.
-    allowed = jnp.where(found.size > 1, degeneracy, _density_tolerance() * found.gap)
+    found, converged = lowest_multiplet(hamiltonian, couplings, steps, slots)
+    observed = _average(hamiltonian, correlator, couplings[0], found.vectors, found.size)
     return Solution(
-        energy=found.value,
-        expectations=hamiltonian.expectations(jnp.sum(found.vectors**2, axis=0) / found.size, 1),
+        energy=found.values[0],
+        observed=jax.tree.map(lambda leaf: leaf[None], observed),
         degenerate=found.size[None] > 1,
-        converged=(found.size <= slots) & (found.residual <= jnp.maximum(allowed, floor)),
+        converged=converged,
         vector=found.vectors[:1] if keep_vector else None,
     )
+
+
+def response(
+    hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
+    couplings: Couplings,
+    solution: Solution,
+    change: Couplings,
+) -> tuple[Observed, Inexact[Array, "item row tile"]]:
+    """How the observables and the vector follow a small `change` of the couplings."""
+
+    def one(
+        couplings: Array, energy: Array, vector: Array, degenerate: Array, change: Array
+    ) -> tuple:
+        _, push = jax.jvp(lambda c: hamiltonian.apply(c, vector), (couplings,), (change,))
+        operator = hamiltonian.operator(couplings)
+        tangent = outside_tangent(operator, energy, push, energy[None], vector[None], ~degenerate)
+        _, observed = jax.jvp(
+            lambda c, v: _observe(hamiltonian, correlator, c, v),
+            (couplings, vector),
+            (change, tangent),
+        )
+        return jax.tree.map(lambda leaf: leaf[0], observed), tangent
+
+    states = solution.energy, solution.vector, solution.degenerate
+    return jax.vmap(one)(couplings[:, None], *states, change[:, None])
+
+
+def _by_lane(hamiltonian: Hamiltonian, vectors: Vectors) -> Inexact[Array, "lane row tile"]:
+    return jnp.moveaxis(vectors.reshape(*hamiltonian.physical.shape, -1), -1, 0)
+
+
+def _observe(
+    hamiltonian: Hamiltonian, correlator: Correlator | None, couplings: Couplings, vectors: Vectors
+) -> Observed:
+    pairs = None if correlator is None else jax.vmap(correlator)(_by_lane(hamiltonian, vectors))
+    return Observed(hamiltonian.expectations(couplings, vectors), pairs)
+
+
+def _average(
+    hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
+    couplings: Float[Array, " term"],
+    vectors: Inexact[Array, "slot row tile"],
+    size: Int[Array, ""],
+) -> Observed:
+    """Over the first `size` vectors of one problem."""
+
+    def observe(slot: Array | int) -> Observed:
+        return _observe(hamiltonian, correlator, couplings[None], vectors[slot])
+
+    zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(observe, 0))
+    total = jax.lax.fori_loop(0, size, lambda slot, s: jax.tree.map(add, s, observe(slot)), zero)
+    return jax.tree.map(lambda leaf: leaf[0] / size, total)
 
 
 def _may_be_symmetric(potential: Float[Array, "item site"]) -> Bool[Array, " item"]:
@@ -123,24 +215,5 @@ def _may_be_symmetric(potential: Float[Array, "item site"]) -> Bool[Array, " ite
     """
     centred = potential - potential.mean(axis=1, keepdims=True)
     values = jnp.concatenate([centred, -centred], axis=1)
-    close = jnp.abs(centred[:, :, None] - values[:, None, :]) < 100 * _density_tolerance()
+    close = jnp.abs(centred[:, :, None] - values[:, None, :]) < 100 * density_tolerance()
     return close.sum(axis=(1, 2)) > potential.shape[1]
-
-
-def response(
-    hamiltonian: Hamiltonian,
-    couplings: Float[Array, "item term"],
-    solution: Solution,
-    change: Float[Array, "item term"],
-) -> tuple[Float[Array, "item term"], Float[Array, "item row tile"]]:
-    """How the expectations and the vector follow a small `change` of the couplings."""
-
-    def one(
-        couplings: Array, energy: Array, vector: Array, degenerate: Array, change: Array
-    ) -> tuple:
-        operator = hamiltonian.operator(couplings[None])
-        push = hamiltonian.diagonal(change[None]) * vector
-        tangent = eigenvector_tangent(operator, energy[None], vector, push, degenerate)
-        return hamiltonian.expectations(2 * vector * tangent, 1)[0], tangent
-
-    return jax.vmap(one)(couplings, solution.energy, solution.vector, solution.degenerate, change)

@@ -1,27 +1,24 @@
 """Exact ground states of a batch, with implicit derivatives."""
 
 import functools
-from collections.abc import Callable
-from typing import Literal
 
 import jax
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxphase.exact import eigensolvers
+from jaxphase.exact.basis import Sector
+from jaxphase.exact.correlator import build_correlator
 from jaxphase.exact.eigensolvers import Solution
-from jaxphase.exact.hamiltonian import build
-from jaxphase.exact.plan import Plan, make_plan
-from jaxphase.models import GroundState, Spinless, lattice
-from jaxphase.numerics.batch import batch_map, redo_where
-from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, is_traced, require
+from jaxphase.exact.hamiltonian import Couplings
+from jaxphase.exact.plan import Job, Method, Plan, make_plan
+from jaxphase.exact.problems import pose
+from jaxphase.models import Correlations, GroundState, Lattice
+from jaxphase.numerics.batch import batch_map, fold_vmap, redo_where
+from jaxphase.numerics.checks import ConvergenceError, no_tangent, require
 
 
 def ground_state(
-    model: Spinless,
-    potential: Float[ArrayLike, "*batch site"],
-    *,
-    method: Literal["auto", "dense", "lanczos"] = "auto",
+    model: Lattice, potential: Float[ArrayLike, "*batch site"], *, method: Method = "auto"
 ) -> GroundState:
     """The lowest eigenstate of `model` in each potential, with densities right to 1e-7.
 
@@ -33,54 +30,66 @@ def ground_state(
     >>> print(f"{state.energy:.9f}", state.density)
     -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
-    batch = lattice(model).batch(potential)
-    plan = make_plan(model.sites, model.particles, model.boundary, method, len(batch.potentials))
-    couplings = array_module(batch).column_stack([batch.potentials, batch.models.V])
-    solution = _solve(plan, False, couplings)
-    return batch.ground_state(solution.energy, solution.expectations[:, :-1])
+    batch, sector, couplings = pose(model, potential)
+    solution = solve(make_plan(Job(sector, method), len(couplings)), False, couplings)
+    return batch.ground_state(solution.energy, solution.observed.expectations[:, : model.sites])
+
+
+def correlations(
+    model: Lattice, potential: Float[ArrayLike, "*batch site"], *, method: Method = "auto"
+) -> Correlations:
+    """⟨nᵢnⱼ⟩ and ⟨c†ᵢcⱼ⟩ in the state that `ground_state` describes.
+
+    >>> import jaxphase as jp
+    >>> pairs = jp.exact.correlations(jp.Spinless(sites=4, particles=1), [0, 0, 0, 0])
+    >>> print(pairs.one_body[0], pairs.density_density[0])
+    [0.25 0.25 0.25 0.25] [0.25 0.   0.   0.  ]
+    """
+    batch, sector, couplings = pose(model, potential)
+    plan = make_plan(Job(sector, method, correlations=True), len(couplings))
+    return batch.restore(solve(plan, False, couplings).observed.correlations)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _solve(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) -> Solution:
-    if not is_traced(couplings):
-        return _run(plan, keep_vector, couplings)
-    solve = jax.custom_batching.custom_vmap(functools.partial(_run, plan, keep_vector))
-
-    @solve.def_vmap
-    def as_one_batch(size: int, batched: list[bool], couplings: Array) -> tuple[Solution, Solution]:
-        """`vmap` would give each of its problems a work space at once, however many there are."""
-        _, count, terms = couplings.shape
+def solve(plan: Plan, keep_vector: bool, couplings: Couplings) -> Solution:
+    def run(rows: Couplings) -> Solution:
         # A vector that is kept has to stay in the layout that was planned for it.
-        merged = plan if keep_vector else plan.for_batch(size * count)
-        solution = _solve(merged, keep_vector, couplings.reshape(-1, terms))
-        solution = jax.tree.map(lambda leaf: leaf.reshape(size, count, *leaf.shape[1:]), solution)
-        return solution, jax.tree.map(lambda _: True, solution)
+        as_planned = keep_vector or len(rows) == count
+        return _run(plan if as_planned else make_plan(plan.job, len(rows)), keep_vector, rows)
 
-    return solve(couplings)
+    count = len(couplings)
+    return fold_vmap(run, couplings)
 
 
-def _run(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) -> Solution:
-    def run(solver: Callable[..., Solution], couplings: Array, **options: int) -> Solution:
-        shared = (build(*plan.lattice),)
-        label = "exact ground states"
-        return batch_map(
-            solver, shared, (couplings,), label=label, keep_vector=keep_vector, **options
-        )
+def _operators(plan: Plan) -> tuple:
+    wanted = plan.job.correlations
+    return plan.hamiltonian, build_correlator(plan.job.sector, plan.cut) if wanted else None
 
-    chunks = {"chunk": plan.chunk, "item_bytes": plan.item_bytes}
+
+def _aim(sector: Sector, count: int, differentiated: bool) -> float:
+    """For residual / gap."""
+    # Finite differences magnify the iteration's error, so it is driven down where that is cheap.
+    if differentiated or count * sector.states <= 10**5:
+        return 1e-11
+    # Spin multiplets that lie within the residual share a density, but not an energy.
+    return eigensolvers.density_tolerance() / (10 if len(sector.species) == 2 else 1)
+
+
+def _run(plan: Plan, keep_vector: bool, couplings: Couplings) -> Solution:
+    run = functools.partial(batch_map, label="exact ground states", keep_vector=keep_vector)
+    shared = _operators(plan)
+
+    def carefully(rows: Couplings) -> Solution:
+        solver, chunks = eigensolvers.careful_lanczos, plan.careful_chunks
+        return run(solver, shared, (rows,), chunks, steps=plan.careful_steps, slots=plan.slots)
+
     if plan.dense:
-        solution = run(eigensolvers.dense, couplings, **chunks)
+        solution = run(eigensolvers.dense, shared, (couplings,), plan.chunks)
     else:
-        solution = run(eigensolvers.quick_lanczos, couplings, steps=plan.steps, **chunks)
-        careful = functools.partial(
-            run,
-            eigensolvers.careful_lanczos,
-            chunk=1,
-            item_bytes=plan.careful_bytes,
-            steps=plan.careful_steps,
-            slots=plan.slots,
-        )
-        solution = redo_where(~solution.converged, careful, (couplings,), solution)
+        aim = _aim(plan.job.sector, len(couplings), keep_vector)
+        solver = eigensolvers.quick_lanczos
+        solution = run(solver, (*shared, aim), (couplings,), plan.chunks, steps=plan.steps)
+        solution = redo_where(~solution.converged, carefully, (couplings,), solution)
     return require(
         solution,
         solution.converged,
@@ -90,22 +99,17 @@ def _run(plan: Plan, keep_vector: bool, couplings: Float[Array, "item term"]) ->
     )
 
 
-@_solve.defjvp
+@solve.defjvp
 def _solve_jvp(
     plan: Plan, keep_vector: bool, primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Solution, Solution]:
     (couplings,), (change,) = primals, tangents
-    solution = _solve(plan, True, couplings)
-    expectations, vector = batch_map(
-        eigensolvers.response,
-        (build(*plan.lattice),),
-        (couplings, solution, change),
-        chunk=plan.chunk,
-        item_bytes=plan.item_bytes,
-    )
-    flat: AnyArray = np.zeros(len(couplings), jax.dtypes.float0)
-    energy = (change * solution.expectations).sum(axis=1)  # Hellmann-Feynman
-    tangent = Solution(energy, expectations, flat, flat, vector)
+    solution = solve(plan, True, couplings)
+    items = couplings, solution, change
+    observed, vector = batch_map(eigensolvers.response, _operators(plan), items, plan.chunks)
+    energy = (change * solution.observed.expectations).sum(axis=1)  # Hellmann-Feynman
+    flat = no_tangent(solution.converged)
+    tangent = Solution(energy, observed, flat, flat, vector)
     if keep_vector:
         return solution, tangent
     return solution._replace(vector=None), tangent._replace(vector=None)

@@ -1,77 +1,118 @@
 """Which eigensolver serves a batch, in what layout and in what chunks."""
 
-import math
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from jaxphase.exact.hamiltonian import TILE, padded_states
-from jaxphase.numerics.batch import chunk_size
+from jaxphase.exact.basis import Sector
+from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.exact.layouts import TILE, build, cut_length
+from jaxphase.numerics.batch import Chunks, chunks_for
 from jaxphase.numerics.device import memory_budget, on_cpu, require_memory
 from jaxphase.numerics.lanczos import STEPS_PER_CHECK
 
-_DENSE_UP_TO = 24  # states
+Method = Literal["auto", "dense", "lanczos"]
+
+_DENSE_STATES_A_LEVEL = 24
 _LEAST_BYTES = 400  # a state
 _ADVICE = "Use fewer sites, or a learned functional: jaxphase.dft.ground_state."
 
 
+class Job(NamedTuple):
+    """What is asked of each problem."""
+
+    sector: Sector
+    method: str
+    levels: int = 1
+    correlations: bool = False
+
+
 class Plan(NamedTuple):
-    lattice: tuple[int, int, str, bool]  # the arguments of `hamiltonian.build`
+    job: Job
     dense: bool
-    chunk: int
-    item_bytes: int
+    cut: bool
+    chunks: Chunks
     steps: int = 0
+    # For the careful Lanczos, which takes one problem at a time.
+    careful_chunks: Chunks = Chunks(1, 1)
     careful_steps: int = 0
-    careful_bytes: int = 0
     slots: int = 0
 
-    def for_batch(self, count: int) -> "Plan":
-        sites, particles, boundary, _ = self.lattice
-        return make_plan(sites, particles, boundary, "dense" if self.dense else "lanczos", count)
+    @property
+    def hamiltonian(self) -> Hamiltonian:
+        return build(self.job.sector, self.cut)
 
 
-def make_plan(sites: int, particles: int, boundary: str, method: str, count: int) -> Plan:
-    """The fastest way to solve `count` problems that fits in memory."""
-    if method not in ("auto", "dense", "lanczos"):
-        raise ValueError(f"method must be 'auto', 'dense' or 'lanczos': got {method!r}")
-    lattice = sites, particles, boundary
-    states = math.comb(sites, particles)
-    job = f"the space of {particles} particles on {sites} sites, {Decimal(states):.3g} states,"
-    require_memory(_LEAST_BYTES * states, job, _ADVICE)
-
-    if method == "dense" or (method == "auto" and states <= _DENSE_UP_TO):
-        item_bytes = 48 * states**2
-        require_memory(item_bytes, f"for method='dense', {job}", "Use method='lanczos'.")
-        most = (2**24 if on_cpu() else 2**30) // item_bytes
-        return Plan((*lattice, False), True, chunk_size(count, item_bytes, most), item_bytes)
-
-    # Arcs match their states by bit patterns, which hold 62 sites.
-    cut = 4 < sites < 63 and _cut_is_faster(states, padded_states(*lattice), count)
-    length = padded_states(*lattice) if cut else states
-    tables = length * (30 if cut else 12 * sites + 10 * min(particles, sites - particles))
-    # A state takes 100 bytes of work space, 4 a step in float32, and 8 a step or slot in float64.
-    require_memory(tables + _LEAST_BYTES * length, job, _ADVICE)
-    room = (memory_budget() - tables) // length - 100
-    steps = _whole_checks(min(40 if states < 200_000 else 48, room // 4))
-    slots = min(states, 2 * sites, room // 32)
-    careful_steps = _whole_checks(min(320, room // 8 - slots))
-    item_bytes = (100 + 4 * steps) * length
-    if cut or count < 4:
-        chunk = 1
-    elif on_cpu():
-        lanes = TILE if length > 1000 or count < 256 else 128
-        chunk = chunk_size(lanes, item_bytes, lanes)
-    else:
-        chunk = chunk_size(count, item_bytes, 2**26 // length)
-    careful_bytes = (100 + 8 * (careful_steps + slots)) * length
-    return Plan(
-        (*lattice, cut), False, chunk, item_bytes, steps, careful_steps, careful_bytes, slots
+def describe(sector: Sector) -> str:
+    particles = " + ".join(map(str, sector.species))
+    return (
+        f"the space of {particles} particles on {sector.sites} sites, "
+        f"{Decimal(sector.states):.3g} states,"
     )
 
 
-def _cut_is_faster(states: int, padded: int, count: int) -> bool:
-    if padded > 3 * states:
+def dense_bytes(sector: Sector) -> int:
+    return 48 * (1 + sector.has_flux) * sector.states**2
+
+
+def make_plan(job: Job, count: int) -> Plan:
+    """The fastest way to solve `count` problems that fits in memory."""
+    sector, states = job.sector, job.sector.states
+    if job.method not in ("auto", "dense", "lanczos"):
+        raise ValueError(f"method must be 'auto', 'dense' or 'lanczos': got {job.method!r}")
+    require_memory(_LEAST_BYTES * states, describe(sector), _ADVICE)
+    if job.method == "lanczos" or (
+        job.method == "auto" and states > _DENSE_STATES_A_LEVEL * job.levels
+    ):
+        return _lanczos_plan(job, count)
+    item_bytes = dense_bytes(sector)
+    advice = "Use method='auto', and for a spectrum a small `count`."
+    require_memory(item_bytes, f"for method='dense', {describe(sector)}", advice)
+    most = (2**24 if on_cpu() else 2**30) // item_bytes
+    return Plan(job, True, False, chunks_for(count, item_bytes, most))
+
+
+def _lanczos_plan(job: Job, count: int) -> Plan:
+    sector, states = job.sector, job.sector.states
+    cut = _cut_is_faster(sector, count)
+    length = cut_length(sector) if cut else states
+    most_hops = sum(2 * min(n, sector.sites - n) for n in sector.species)
+    tables = length * (30 if cut else 12 * sector.sites + 6 * most_hops)
+    # A real entry takes 100 bytes of work space, 4 a step in float32, 8 a step or slot in float64.
+    entries, work = length * (1 + sector.has_flux), 100 + 20 * (job.levels - 1)
+    if job.correlations:
+        work += 25 * sector.sites * max(1, *(n // (sector.sites - n + 1) for n in sector.species))
+    require_memory(tables + (_LEAST_BYTES - 100 + work) * entries, describe(sector), _ADVICE)
+    room = (memory_budget() - tables) // entries - work
+    steps = _whole_checks(min(_cycle_length(job), room // 4))
+    slots = min(states, job.levels - 1 + min(2 * sector.sites, room // 32))
+    careful_steps = _whole_checks(min(320, room // 8 - (slots - job.levels)))
+    item_bytes = (work + 4 * steps) * entries
+    if cut or count < 4:
+        chunks = Chunks(1, item_bytes)
+    elif on_cpu():
+        lanes = TILE if length > 1000 or count < 256 else 128
+        chunks = chunks_for(lanes, item_bytes, lanes)
+    else:
+        chunks = chunks_for(count, item_bytes, 2**26 // length)
+    careful = Chunks(1, (work + 8 * (careful_steps + slots)) * entries)
+    return Plan(job, False, cut, chunks, steps, careful, careful_steps, slots)
+
+
+def _cycle_length(job: Job) -> int:
+    """Excited levels and spin excitations have small gaps, which restarts are slow to resolve."""
+    if job.levels > 1 or len(job.sector.species) == 2:
+        return 80
+    return 40 if job.sector.states < 200_000 else 48
+
+
+def _cut_is_faster(sector: Sector, count: int) -> bool:
+    if len(sector.species) == 2:
+        return count < 12 or (on_cpu() and sector.states > 3000)
+    # Arcs match their states by bit patterns, which hold 62 sites.
+    if not 4 < sector.sites < 63:
         return False
-    return count < 12 or (on_cpu() and padded < 1.7 * states)
+    padding = cut_length(sector) / sector.states
+    return padding <= 3 and (count < 12 or (on_cpu() and padding < 1.7))
 
 
 def _whole_checks(steps: int) -> int:

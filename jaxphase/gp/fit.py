@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from tinygp.kernels import Kernel
 
 from jaxphase.gp.inputs import as_points, column_names
-from jaxphase.numerics.batch import batch_map
+from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
 
 
@@ -55,7 +55,7 @@ class Fit(eqx.Module):
         weights = array_module(weights).broadcast_to(weights, (*batch, terms))
         items = points.reshape(-1, terms, inputs), weights.reshape(-1, terms)
         shared = self.kernel, self.x, *_condition(self.kernel, self.noise, self.x, self.y)
-        sums = batch_map(_sums, shared, items, chunk=256, item_bytes=64 * terms * len(self.y))
+        sums = batch_map(_sums, shared, items, Chunks(256, 64 * terms * len(self.y)))
         finite = array_module(sums).isfinite(sums.mean + sums.std)
         sums = require(sums, finite, "the prediction is not finite", ConvergenceError)
         return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(batch)), sums)

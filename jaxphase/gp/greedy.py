@@ -13,7 +13,7 @@ from jaxphase.gp.inputs import as_points, column_names
 from jaxphase.gp.kernels import BASES, SCALES, VARIANCE, Fold, Standardised
 from jaxphase.gp.likelihood import Fitted, maximise
 from jaxphase.gp.scoring import fisher_scoring
-from jaxphase.numerics.batch import batch_map, progress_bar
+from jaxphase.numerics.batch import Chunks, batch_map, progress_bar
 from jaxphase.numerics.checks import ConvergenceError, finite_reals, whole_number
 from jaxphase.numerics.device import require_memory
 
@@ -74,8 +74,7 @@ def search(
                 maximise,
                 (*standard, max_steps),
                 (jax.tree.map(lambda *leaves: np.stack(leaves), *folds),),
-                chunk=1,
-                item_bytes=item_bytes,
+                Chunks(1, item_bytes),
                 optimizer=optimizer,
             )
             fitted = [jax.tree.map(lambda leaf, i=i: leaf[i], results) for i in range(len(folds))]

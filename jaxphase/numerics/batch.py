@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 from tqdm.auto import tqdm
 
-from jaxphase.numerics.checks import array_module, is_traced
+from jaxphase.numerics.checks import is_traced
 from jaxphase.numerics.device import (
     cores,
     current_device,
@@ -30,33 +30,38 @@ def progress_bar(label: str | None, total: int) -> tqdm:
     return tqdm(desc=label, total=total, delay=1, leave=False, **hidden)
 
 
-def chunk_size(count: int, item_bytes: int, most: int) -> int:
-    """A power of two, so that batches of many sizes share few compiled programs."""
+class Chunks(NamedTuple):
+    size: int
+    item_bytes: int
+
+
+def chunks_for(count: int, item_bytes: int, most: int) -> Chunks:
+    """Their size is a power of two, so that batches of many sizes share few compiled programs."""
     fitting = max(1, min(most, memory_budget() // item_bytes))
-    return min(1 << (fitting.bit_length() - 1), 1 << max(count - 1, 0).bit_length())
+    size = min(1 << (fitting.bit_length() - 1), 1 << max(count - 1, 0).bit_length())
+    return Chunks(size, item_bytes)
 
 
 def batch_map(
     function: Callable[..., Result],
     shared: tuple,
     items: tuple[PyTree, ...],
+    chunks: Chunks,
     *,
-    chunk: int,
-    item_bytes: int,
     label: str | None = None,
     **static: Hashable,
 ) -> Result:
-    """Compile `function(*shared, *items, **static)` and apply it to `chunk` items at a time.
+    """Compile `function(*shared, *items, **static)` and apply it to a chunk of items at a time.
 
     The leading axis of every leaf of `items`, and of the result, is the batch. Concrete items
     give NumPy arrays back. On a CPU their chunks run side by side, one to a core, because XLA
     gains little from splitting the small operations inside a chunk.
     """
-    count = len(jax.tree.leaves(items)[0])
+    count, (chunk, item_bytes) = len(jax.tree.leaves(items)[0]), chunks
     job = function, tuple(static.items())
 
-    def cut(rows: np.ndarray, chunks: int) -> tuple:
-        padded = np.resize(rows, (chunks, chunk))
+    def cut(rows: np.ndarray, parts: int) -> tuple:
+        padded = np.resize(rows, (parts, chunk))
         return jax.tree.map(lambda leaf: leaf[padded], items)
 
     def join(stacked: Result, length: int) -> Result:
@@ -123,6 +128,37 @@ def each(function: Callable[..., Result], *items: PyTree) -> Result:
     return jax.vmap(function)(*items)
 
 
+def fold_vmap(function: Callable[..., Result], *items: Array) -> Result:
+    """Call `function`, which takes batches, so that `vmap` only lengthens them.
+
+    It would otherwise give each of its problems a work space at once, however many there are.
+    """
+    if not is_traced(items):
+        return function(*items)
+    guarded = jax.custom_jvp(function)
+    folded = jax.custom_batching.custom_vmap(guarded)
+
+    @guarded.defjvp
+    def refuse(primals: tuple, tangents: tuple) -> tuple:
+        # Only reached if the solver's own rule is lost; the iterations' derivative would be wrong.
+        raise NotImplementedError(
+            "this JAX loses implicit second derivatives inside lax.scan and lax.map. Pass the "
+            "problems as one batch, use vmap, or upgrade JAX."
+        )
+
+    @folded.def_vmap
+    def as_one_batch(size: int, mapped: list[bool], *items: Array) -> tuple[Result, Result]:
+        full = [
+            item if has_axis else jnp.broadcast_to(item, (size, *item.shape))
+            for item, has_axis in zip(items, mapped, strict=True)
+        ]
+        result = fold_vmap(function, *(jax.lax.collapse(item, 0, 2) for item in full))
+        result = jax.tree.map(lambda leaf: leaf.reshape(full[0].shape[:2] + leaf.shape[1:]), result)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return folded(*items)
+
+
 def redo_where(
     redo: Any, function: Callable[..., Result], items: tuple[PyTree, ...], results: Result
 ) -> Result:
@@ -130,7 +166,7 @@ def redo_where(
 
     On concrete values `function` is not even compiled unless something is flagged.
     """
-    if array_module(redo) is np:
+    if not is_traced((redo, items, results)):
         rows = np.flatnonzero(redo)
         if len(rows) == 0:
             return results

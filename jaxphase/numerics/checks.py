@@ -32,6 +32,11 @@ def rounding() -> float:
     return float(jnp.finfo(jnp.result_type(float)).eps)
 
 
+def no_tangent(flags: AnyArray) -> AnyArray:
+    """What a derivative rule gives for an output that is not a float."""
+    return np.zeros(flags.shape, jax.dtypes.float0)
+
+
 def require(
     value: T, holds: Bool[ArrayLike, "..."], message: str, error: type[Exception] = ValueError
 ) -> T:

@@ -1,4 +1,4 @@
-"""The one Lanczos: the lowest level of many symmetric operators at once.
+"""The one Lanczos: the lowest level of many Hermitian operators at once.
 
 Vectors are matrices with a column for each problem, or lane, so that one vector instruction serves
 several problems. A single problem may spread over any number of columns instead.
@@ -11,29 +11,36 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxphase.numerics.tridiagonal import bottom_of_spectrum
 
-Vectors = Float[Array, "row column"]
+Vectors = Inexact[Array, "row column"]
 Lanes = Float[Array, " lane"]
 
 STEPS_PER_CHECK = 8
 
 
 class Operator(NamedTuple):
-    # shifted(shift, dtype) is the product v ↦ (H − shift) v, carried out in that dtype.
+    # shifted(shift, dtype) is the product v ↦ (H − shift) v, carried out in that real precision.
     shifted: Callable[[Lanes, DTypeLike], Callable[[Vectors], Vectors]]
     lanes: int
 
     def dot(self, left: Vectors, right: Vectors) -> Lanes:
-        return (left * right).sum(axis=0).reshape(-1, self.lanes).sum(axis=0)
+        """The real part of `overlap`."""
+        return self._total((left.conj() * right).real)
+
+    def overlap(self, left: Vectors, right: Vectors) -> Inexact[Array, " lane"]:
+        return self._total(left.conj() * right)
+
+    def _total(self, entries: Vectors) -> Lanes:
+        return entries.sum(axis=0).reshape(-1, self.lanes).sum(axis=0)
 
 
 class Schedule(NamedTuple):
     steps: int  # vectors kept in a cycle: a multiple of STEPS_PER_CHECK, plus one
     cycles: int
-    dtype: DTypeLike  # of those vectors
+    dtype: DTypeLike  # the real precision of those vectors
 
 
 class Level(NamedTuple):
@@ -41,6 +48,11 @@ class Level(NamedTuple):
     vector: Vectors
     residual: Lanes  # ‖Hx − value·x‖
     gap: Lanes  # between the two lowest Ritz values, at most 1
+
+
+def rounded_to(vectors: Array, dtype: DTypeLike) -> Array:
+    """In the precision of a real `dtype`, whether they are real or complex."""
+    return vectors.astype(jnp.result_type(dtype, 1j) if jnp.iscomplexobj(vectors) else dtype)
 
 
 def lowest_level(
@@ -60,7 +72,7 @@ def lowest_level(
     def cycle(state: tuple) -> tuple:
         level, basis, count, _ = state
         vector = level.vector * jax.lax.rsqrt(dot(level.vector, level.vector))
-        image = operator.shifted(level.value, vector.dtype)(vector)
+        image = operator.shifted(level.value, level.value.dtype)(vector)
         offset = dot(vector, image)
         rest = image - offset * vector
         level = Level(level.value + offset, vector, jnp.sqrt(dot(rest, rest)), level.gap)
@@ -70,14 +82,14 @@ def lowest_level(
         return level, basis, count + 1, unfinished.any()
 
     zero = jnp.zeros(operator.lanes)
-    basis = jnp.zeros((schedule.steps, *start.shape), schedule.dtype)
+    basis = jnp.zeros((schedule.steps, *start.shape), rounded_to(start, schedule.dtype).dtype)
     state = Level(zero, start, zero, zero + 1), basis, 0, True
     return jax.lax.while_loop(lambda state: state[3], cycle, state)[0]
 
 
 class _Krylov(NamedTuple):
     rows: Int[Array, ""]
-    basis: Float[Array, "step row column"]
+    basis: Inexact[Array, "step row column"]
     latest: Vectors  # the next basis vector, before it is normalised
     diagonal: Float[Array, "step lane"]
     coupling: Float[Array, "step lane"]
@@ -87,14 +99,15 @@ def _improve(
     operator: Operator,
     level: Level,
     rest: Vectors,
-    basis: Float[Array, "step row column"],
+    basis: Inexact[Array, "step row column"],
     target: Callable[[Lanes, Lanes], Lanes],
     unfinished: Bool[Array, " lane"],
-) -> tuple[Level, Float[Array, "step row column"]]:
+) -> tuple[Level, Inexact[Array, "step row column"]]:
     """Replace the `unfinished` lanes by the lowest Ritz pair of their Krylov space."""
-    step = functools.partial(_step, operator.shifted(level.value, basis.dtype), operator.dot)
+    precision = jnp.finfo(basis.dtype)
+    step = functools.partial(_step, operator.shifted(level.value, precision.dtype), operator.dot)
     # Beyond this gain rounding would breed a ghost of the level, which would fake a small gap.
-    reachable = 200 * jnp.finfo(basis.dtype).eps * level.residual
+    reachable = 200 * precision.eps * level.residual
 
     def extend(state: tuple) -> tuple:
         krylov, best, running = state
@@ -121,7 +134,7 @@ def _improve(
 
     def accumulate(block: Array, total: Vectors) -> Vectors:
         rows = [block * STEPS_PER_CHECK + 1 + i for i in range(STEPS_PER_CHECK)]
-        return total + sum(weights[row].astype(basis.dtype) * krylov.basis[row] for row in rows)
+        return total + sum(weights[row].astype(precision.dtype) * krylov.basis[row] for row in rows)
 
     blocks = krylov.rows // STEPS_PER_CHECK
     correction = jax.lax.fori_loop(0, blocks, accumulate, jnp.zeros_like(krylov.latest))
@@ -137,7 +150,8 @@ def _step(
 ) -> _Krylov:
     """The three-term recurrence βⱼ vⱼ₊₁ = H vⱼ − αⱼ vⱼ − βⱼ₋₁ vⱼ₋₁."""
     row, basis, latest, diagonal, coupling = krylov
-    norm = coupling[row - 1].astype(basis.dtype)
+    precision = jnp.finfo(basis.dtype)
+    norm = coupling[row - 1].astype(precision.dtype)
     scale = jnp.where(norm > 0, 1 / norm, 0)
     basis = basis.at[row].set(scale * latest)
     image = scale * product(latest) - norm * basis[row - 1]
@@ -145,6 +159,6 @@ def _step(
     latest = image - alpha * scale * latest
     beta = jnp.sqrt(dot(latest, latest))
     # A space that is used up leaves only rounding. Its later rows are cut off and lifted clear.
-    beta = jnp.where(beta > 30 * jnp.finfo(basis.dtype).eps * (jnp.abs(alpha) + norm), beta, 0)
+    beta = jnp.where(beta > 30 * precision.eps * (jnp.abs(alpha) + norm), beta, 0)
     alpha = jnp.where(norm > 0, alpha, 2)
     return _Krylov(row + 1, basis, latest, diagonal.at[row].set(alpha), coupling.at[row].set(beta))

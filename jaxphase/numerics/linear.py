@@ -38,7 +38,8 @@ def solve_response(
         return require(
             size * solution,
             jnp.linalg.norm(product(solution) - source) <= tolerance**0.6,
-            f"the ground state's derivative did not converge: its gap is too small. {advice}",
+            f"a state's derivative did not converge: its gap is too small. {advice}",
         )
 
-    return jax.lax.custom_linear_solve(product, source, solve, solve, symmetric=definite)
+    symmetric = definite and not jnp.iscomplexobj(source)
+    return jax.lax.custom_linear_solve(product, source, solve, solve, symmetric=symmetric)

@@ -124,3 +124,9 @@ def test_a_functional_refuses_what_it_did_not_learn(functional):
         jax.grad(lambda V: energy(14, 7, V).energy)(1.0)
     with pytest.raises(ValueError, match="too large"):
         energy(10**6, 10, 1.0)
+
+
+@pytest.mark.parametrize("model", [jp.Hubbard(6, (3, 3)), jp.Spinless(6, 3, flux=1.0)], ids=str)
+def test_models_that_no_functional_describes_are_refused(model):
+    with pytest.raises(TypeError, match="Spinless model without flux"):
+        jp.dft.ground_state(model, np.zeros(6), functional=jp.dft.HartreeFock())

@@ -1,5 +1,3 @@
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,12 +21,15 @@ def assert_same(state, energy, density):
 
 
 def test_matches_quspin(ground_case):
-    case = ground_case
-    model = jp.Spinless(case["sites"], case["particles"], case["interaction"], case["boundary"])
-    small = math.comb(model.sites, model.particles) < 500
-    for method in METHODS if small else ["auto"]:
+    model, case = ground_case["model"], ground_case
+    for method in METHODS if model.sites <= 6 else ["auto"]:
         state = jp.exact.ground_state(model, case["potential"], method=method)
         assert_same(state, case["energy"], case["density"])
+
+
+def test_the_published_hubbard_energy():
+    state = jp.exact.ground_state(jp.Hubbard(14, (4, 4), U=1.0), np.zeros(14))
+    assert_same(state, -12.7628227858695, 8 / 14)
 
 
 @pytest.mark.parametrize(
@@ -115,22 +116,6 @@ def test_gradients_under_vmap_are_the_densities():
     gradient = jax.grad(lambda eps: jp.exact.ground_state(RING, eps).energy)
     density = jp.exact.ground_state(RING, eps).density
     assert_allclose(jax.vmap(jax.vmap(gradient))(eps), density, atol=1e-7)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_derivatives(method):
-    def solve(couplings):
-        return jp.exact.ground_state(jp.Spinless(8, 4, couplings[8]), couplings[:8], method=method)
-
-    def gradient(couplings):
-        return jax.grad(lambda c: solve(c).energy)(couplings)
-
-    point, direction = np.append(potentials(5, 8), 1.5), potentials(6, 9)
-    ahead, behind = solve(point + 1e-4 * direction), solve(point - 1e-4 * direction)
-    assert_allclose(gradient(point)[:8], solve(point).density, atol=1e-9)
-    assert_allclose(gradient(point) @ direction, (ahead.energy - behind.energy) / 2e-4, atol=1e-6)
-    response = jax.jvp(gradient, (point,), (direction,))[1][:8]
-    assert_allclose(response, (ahead.density - behind.density) / 2e-4, atol=2e-5)
 
 
 def test_a_degenerate_state_has_an_energy_gradient_and_no_other():

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from jaxphase.numerics.lanczos import Operator, Schedule, lowest_level
-from jaxphase.numerics.multiplet import lowest_multiplet
+from jaxphase.numerics.levels import lowest_levels
 from jaxphase.numerics.tridiagonal import bottom_of_spectrum
 
 
@@ -46,7 +46,9 @@ def test_single_precision_cycles_reach_double_precision():
 def test_a_multiplet_is_counted_and_told_from_a_close_level():
     operator, axes = operator_with(np.r_[0, 0, 0, 1e-6, np.linspace(1, 9, 196)], seed=2)
     schedule = Schedule(161, 20, jnp.float64)
-    found = lowest_multiplet(operator, start, schedule, slots=6, residual=1e-13, degeneracy=1e-10)
+    found = lowest_levels(
+        operator, start, schedule, count=1, slots=6, residual=1e-13, lift=4, degeneracy=1e-10
+    )
     assert found.size == 3
     assert_allclose(found.gap, 1e-6, rtol=1e-3)
     assert_allclose((found.vectors**2).sum(axis=(0, 2)), (axes[:, :3] ** 2).sum(axis=1), atol=1e-6)

@@ -1,0 +1,155 @@
+"""Boltzmann sums over the spectrum of one problem, by three routes, and what follows from them."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxphase.exact.eigensolvers import degeneracy
+from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.models import ThermalState
+from jaxphase.numerics import chebyshev
+from jaxphase.numerics.checks import AnyArray, array_module, require, rounding
+from jaxphase.numerics.lanczos import Schedule, lowest_level
+from jaxphase.numerics.perturbation import eigenbasis
+
+Temperatures = Float[Array, " temperature"]
+
+
+class Sums(NamedTuple):
+    """With x = (H − reference) / T."""
+
+    reference: Float[AnyArray, " temperature"]
+    powers: Float[AnyArray, "temperature 3"]  # Tr xᵏ e⁻ˣ for k = 0, 1, 2
+    counts: Float[AnyArray, "temperature term"]  # Tr (n₁, …, n_L, contacts) e⁻ˣ
+
+
+def thermodynamics(sums: Sums, temperatures: Temperatures) -> ThermalState:
+    """The contacts stay on as the density's last entry."""
+    partition, first, second = (sums.powers[..., k] for k in range(3))
+    logarithm, mean = array_module(sums).log(partition), first / partition
+    return ThermalState(
+        free_energy=sums.reference - temperatures * logarithm,
+        energy=sums.reference + temperatures * mean,
+        entropy=logarithm + mean,
+        heat_capacity=second / partition - mean**2,
+        density=sums.counts / partition[..., None],
+    )
+
+
+def select(choice: Bool[AnyArray, " temperature"], chosen: Sums, other: Sums) -> Sums:
+    where = array_module((choice, chosen, other)).where
+    return Sums(
+        where(choice, chosen.reference, other.reference),
+        where(choice[..., None], chosen.powers, other.powers),
+        where(choice[..., None], chosen.counts, other.counts),
+    )
+
+
+def frozen(
+    energy: Float[Array, ""], size: Int[Array, ""] | int, counts: Float[Array, " term"]
+) -> Sums:
+    """At any temperature where only a ground multiplet of `size` states is populated."""
+    return Sums(energy[None], size * jnp.array([[1.0, 0, 0]]), size * counts[None])
+
+
+def by_diagonalising(
+    hamiltonian: Hamiltonian,
+    couplings: Float[Array, " term"],
+    temperatures: Temperatures,
+    differentiable: bool = False,
+) -> Sums:
+    width = jax.lax.stop_gradient(hamiltonian.width(couplings[None]))
+    coldest = jax.lax.stop_gradient(temperatures.min())
+    # Between closer levels the derivative would lose more to rounding than it does by merging them.
+    resolution = degeneracy(width) + rounding() ** 0.5 * jnp.minimum(coldest, 1)
+    levels, vectors, mixing = eigenbasis(hamiltonian.matrix(couplings), resolution)
+    above = levels - levels[0]
+    tie = jnp.where(temperatures == 0, degeneracy(width), 30 * rounding() * width)
+    ground = above <= tie[:, None]
+    inverse = 1 / (temperatures[:, None] + rounding() ** 1.5)
+    factors = _factors(inverse * (above - ground * jax.lax.stop_gradient(above)))
+    weights, powers = factors[:, 0], factors.sum(axis=2)
+    counts = weights @ hamiltonian.counts((vectors.conj() * vectors).real, len(levels))
+    if differentiable:
+        inverse = require(
+            inverse,
+            (temperatures > 0) | (ground.sum(axis=1) == 1),
+            "a degenerate ground state has no such derivative at T = 0. Use a temperature above "
+            "zero, or break the symmetry with a small random potential.",
+        )
+        # The Taylor series in `mixing`, whose terms vanish but have derivatives.
+        spread = inverse**2 / 2 * (factors @ (mixing.conj() * mixing).real.sum(axis=0))
+        powers += spread @ np.array([[1, -2, 2], [0, 1, -4], [0, 0, 1]])  # (xᵏ e⁻ˣ)″
+        turned = (vectors.conj() * (vectors @ mixing)).real
+        counts -= inverse * weights @ hamiltonian.counts(turned, len(levels))
+    return Sums(jnp.full_like(temperatures, levels[0]), powers, counts)
+
+
+def by_series(
+    hamiltonian: Hamiltonian,
+    transform: Float[Array, "node term"],
+    couplings: Float[Array, " term"],
+    temperatures: Temperatures,
+    wanted: Bool[Array, " temperature"],
+    columns: Int[Array, "block column"],
+    differentiable: bool = False,
+) -> tuple[Sums, Bool[Array, ""]]:
+    """The share of the basis states in `columns`, and whether the series is long enough.
+
+    Only the diagonal of exp(−H/T) is needed, and a block of it takes a few dozen products.
+    """
+    states, lane = len(hamiltonian.physical), couplings[None]
+    temperatures = jnp.where(wanted, temperatures, 1 / rounding())
+    bottom, top = _bounds(hamiltonian, *jax.lax.stop_gradient((lane, temperatures.min())))
+    radius = (top - bottom) / 2
+    coefficients = _factors(radius * chebyshev.HEIGHTS / temperatures[:, None]) @ transform
+    # No moment exceeds the number of states, and the partition sum is about 1 or more.
+    matters = jnp.abs(coefficients).max(axis=(0, 1)) > max(1e-9 / states, rounding())
+    terms = jnp.max(matters * jnp.arange(1, chebyshev.TERMS + 1), initial=8)
+    enough = (terms < chebyshev.TERMS - 8) & (radius / temperatures.min() < chebyshev.TERMS**2 / 8)
+    shifted = hamiltonian.operator(lane).shifted(bottom + radius, couplings.dtype)
+    (whole,) = hamiltonian.blocks
+
+    def add_block(total: Array, block: Int[Array, " column"]) -> tuple[Array, None]:
+        units = (jnp.arange(states)[:, None] == block).astype(hamiltonian.dtype)
+        length = terms * (enough & wanted.any())
+        moments = chebyshev.moments(
+            lambda v: 2 / radius * shifted(v), units, length, differentiable
+        )
+        own = [jnp.ones(len(block)), whole.occupations[block], hamiltonian.contacts[block]]
+        return total + moments @ jnp.column_stack(own), None
+
+    zero = jnp.zeros((chebyshev.TERMS, hamiltonian.sites + 2))
+    traces = coefficients @ jax.lax.scan(jax.checkpoint(add_block), zero, columns)[0]
+    return Sums(jnp.full_like(temperatures, bottom), traces[..., 0], traces[:, 0, 1:]), enough
+
+
+def _factors(x: Float[Array, "temperature level"]) -> Float[Array, "temperature 3 level"]:
+    x = jnp.minimum(x, 1000)  # where e⁻ˣ is zero already, and x² cannot overflow
+    return jnp.stack([jnp.ones_like(x), x, x**2], axis=1) * jnp.exp(-x)[:, None]
+
+
+def _bounds(
+    hamiltonian: Hamiltonian, couplings: Float[Array, "1 term"], coldest: Float[Array, ""]
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """Of the spectrum. Each T by which the bottom is too low costs the sums a factor e."""
+    slack = jnp.minimum(coldest, 0.1) / 10
+    schedule = Schedule(41, cycles=50, dtype=jnp.float32)
+    operator = hamiltonian.operator(couplings)
+    level = lowest_level(operator, hamiltonian.start(0), lambda *_: slack / 10, schedule)
+    # No level lies above max (A x) / x, for any positive x, if A is H with its hops made positive.
+    (whole,), diagonal = hamiltonian.blocks, hamiltonian.diagonal(couplings)
+    unsigned = dataclasses.replace(whole, elements=jnp.abs(whole.elements))
+
+    def power_step(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        vector, top = state
+        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector, None)
+        ratio = jnp.max(image / vector)
+        return image / (1 + image.max()) + rounding() ** 2, jnp.minimum(top, ratio)
+
+    _, top = jax.lax.fori_loop(0, 12, power_step, (jnp.ones_like(diagonal), jnp.inf))
+    return (level.value - level.residual)[0] - slack, diagonal.min() + top

@@ -1,0 +1,44 @@
+"""⟨nᵢnⱼ⟩ and ⟨c†ᵢcⱼ⟩ of a state."""
+
+from functools import lru_cache
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Inexact, Int
+
+from jaxphase.exact.basis import Sector, configurations, removals
+from jaxphase.exact.hamiltonian import take
+from jaxphase.exact.layouts import places
+from jaxphase.models import Correlations
+from jaxphase.numerics.checks import AnyArray
+
+
+class Correlator(eqx.Module):
+    """Holds the tables of each species."""
+
+    places: Int[AnyArray, "up down"]  # a single column for spinless fermions
+    occupied: tuple[Bool[AnyArray, "state site"], ...]
+    removals: tuple[tuple[Int[AnyArray, "fewer site"], Int[AnyArray, "fewer site"]], ...]
+
+    def __call__(self, vector: Inexact[Array, "row tile"]) -> Correlations:
+        amplitudes = take(vector.ravel(), self.places)
+        probabilities = (amplitudes.conj() * amplitudes).real
+        occupied = [table.astype(probabilities.dtype) for table in self.occupied]
+        pairs, one_body = jnp.zeros(()), jnp.zeros(())
+        for axis, (sources, signs) in enumerate(self.removals):
+            pairs += occupied[axis].T * probabilities.sum(axis=1 - axis) @ occupied[axis]
+            removed = signs[..., None] * take(jnp.moveaxis(amplitudes, axis, 0), sources)  # cᵢ|ψ⟩
+            one_body += jnp.einsum("mis,mjs->ij", removed.conj(), removed)
+        if len(occupied) == 2:
+            unlike = occupied[0].T @ probabilities @ occupied[1]
+            pairs += unlike + unlike.T
+        return Correlations(pairs, one_body)
+
+
+@lru_cache(maxsize=2)
+def build_correlator(sector: Sector, cut: bool) -> Correlator:
+    occupied = tuple(configurations(sector.sites, particles) for particles in sector.species)
+    where = places(sector, cut).reshape(len(occupied[0]), -1)
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(Correlator(where, occupied, tuple(map(removals, occupied))))

@@ -1,0 +1,247 @@
+"""Exact canonical states of a batch: which route each temperature takes, and derivatives."""
+
+import functools
+from typing import Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from jaxphase.exact import boltzmann, ground
+from jaxphase.exact.basis import Sector
+from jaxphase.exact.boltzmann import Sums, thermodynamics
+from jaxphase.exact.eigensolvers import lowest_multiplet
+from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
+from jaxphase.exact.layouts import build
+from jaxphase.exact.plan import Job, dense_bytes, describe, make_plan
+from jaxphase.exact.problems import pose
+from jaxphase.models import Lattice, ThermalState
+from jaxphase.numerics import chebyshev
+from jaxphase.numerics.batch import Chunks, batch_map, each, fold_vmap, redo_where
+from jaxphase.numerics.checks import (
+    AnyArray,
+    ConvergenceError,
+    array_module,
+    finite_reals,
+    is_traced,
+    no_tangent,
+    require,
+)
+from jaxphase.numerics.device import cores, memory_budget, on_cpu
+
+Grids = Float[Array, "item temperature"]
+Flags = Bool[AnyArray, "item temperature"]
+
+_DENSE_UP_TO = 300  # states
+_MOST_STATES = 200_000
+_TOO_COLD = (
+    "a temperature is too low for the Chebyshev series, yet too near the gap to give the ground "
+    "state. Raise it, set it to 0, or use method='dense'"
+)
+
+
+def thermal_state(
+    model: Lattice,
+    potential: Float[ArrayLike, "*batch site"],
+    temperature: Float[ArrayLike, "*grid"],
+    *,
+    method: Literal["auto", "dense", "chebyshev"] = "auto",
+) -> ThermalState:
+    """The canonical ensemble of `model` in each potential, at each temperature, right to 1e-8.
+
+    The temperatures share one solve, and add their axis after the batch. T = 0 is allowed.
+
+    >>> import jaxphase as jp
+    >>> warm = jp.exact.thermal_state(jp.Spinless(4, 2, V=1.0), [0, 0, 0, 0], [0, 1e6])
+    >>> print(jax.numpy.exp(warm.entropy))
+    [2. 6.]
+    """
+    batch, sector, couplings = pose(model, potential)
+    grid = finite_reals(temperature, "the temperature")
+    grid = require(grid, grid >= 0, "the temperature must not be negative")
+    if grid.size == 0:
+        raise ValueError("no temperature was given.")
+    grids = array_module(grid).broadcast_to(grid.ravel(), (len(couplings), grid.size))
+    state, _ = _solve(sector, _is_dense(sector, method), couplings, grids)
+    state = ThermalState(
+        free_energy=state.free_energy + batch.offsets[:, None],
+        energy=state.energy + batch.offsets[:, None],
+        entropy=state.entropy,
+        heat_capacity=state.heat_capacity,
+        density=state.density[..., :-1],
+    )
+    return batch.restore(
+        jax.tree.map(lambda leaf: leaf.reshape(len(leaf), *grid.shape, *leaf.shape[2:]), state)
+    )
+
+
+def _is_dense(sector: Sector, method: str) -> bool:
+    if method not in ("auto", "dense", "chebyshev"):
+        raise ValueError(f"method must be 'auto', 'dense' or 'chebyshev': got {method!r}")
+    if sector.states > _MOST_STATES:
+        raise ValueError(
+            f"{describe(sector)} is too large: a thermal state's time grows as their square, and "
+            f"the limit is {_MOST_STATES:,}. Use fewer sites."
+        )
+    return method == "dense" or (method == "auto" and sector.states <= _DENSE_UP_TO)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _solve(
+    sector: Sector, dense: bool, couplings: Couplings, grids: Grids
+) -> tuple[ThermalState, Flags]:
+    """The states, and which of them were taken to be the ground state."""
+
+    def run(couplings: Couplings, grids: Grids) -> tuple[ThermalState, Flags]:
+        if dense:
+            sums, frozen = _diagonalise(sector, couplings, grids)[0], np.zeros(grids.shape, bool)
+        else:
+            sums, frozen = _expand(sector, couplings, grids)
+        finite = array_module(sums).isfinite(sums.powers).all(axis=(1, 2))
+        sums = require(sums, finite, "the diagonalisation failed", ConvergenceError)
+        return thermodynamics(sums, grids), frozen
+
+    return fold_vmap(run, couplings, grids)
+
+
+def _diagonalise(
+    sector: Sector, couplings: Couplings, grids: Grids
+) -> tuple[Sums, Bool[AnyArray, " item"]]:
+    plan = make_plan(Job(sector, "dense"), len(couplings))
+    items = couplings, grids
+    sums = batch_map(_dense_sums, (plan.hamiltonian,), items, plan.chunks, label="thermal states")
+    return sums, np.ones(len(couplings), bool)
+
+
+def _dense_sums(hamiltonian: Hamiltonian, couplings: Couplings, grids: Grids) -> Sums:
+    return each(functools.partial(boltzmann.by_diagonalising, hamiltonian), couplings, grids)
+
+
+def _expand(sector: Sector, couplings: Couplings, grids: Grids) -> tuple[Sums, Flags]:
+    """The ground state where it is cold, a series elsewhere, and `eigh` if neither will do."""
+    xp, (count, length) = array_module((couplings, grids)), grids.shape
+    cold, frozen = _freeze(sector, couplings, grids)
+    # A few large problems are shared out, so that no core idles.
+    columns = _columns(sector, parts=cores() if on_cpu() and count < 4 * cores() else 1)
+    parts = len(columns)
+    items = [xp.repeat(rows, parts, axis=0) for rows in (couplings, grids, ~frozen)]
+    shares, enough = batch_map(
+        _series_sums,
+        (build(sector, False), chebyshev.transform()),
+        (*items, np.tile(columns, (count, 1, 1))),
+        _series_chunks(sector, length),
+        label="thermal states",
+    )
+    shares = jax.tree.map(lambda leaf: leaf.reshape(count, parts, *leaf.shape[1:]), shares)
+    warm = Sums(shares.reference[:, 0], shares.powers.sum(axis=1), shares.counts.sum(axis=1))
+    sums, enough = boltzmann.select(frozen, cold, warm), enough[::parts]
+    # A traced branch holds its memory whether or not it is taken.
+    if dense_bytes(sector) <= min(memory_budget(), 2**30 if is_traced(enough) else np.inf):
+        again = functools.partial(_diagonalise, sector)
+        sums, enough = redo_where(~enough, again, (couplings, grids), (sums, enough))
+    return require(sums, enough, _TOO_COLD, ConvergenceError), frozen
+
+
+def _columns(sector: Sector, parts: int = 1) -> Int[np.ndarray, "part block column"]:
+    """The basis states in blocks. Numbers past the last state are padding."""
+    width = _block_width(sector)
+    blocks = -(-sector.states // width)
+    parts = min(parts, blocks)
+    return np.arange(-(-blocks // parts) * parts * width).reshape(parts, -1, width)
+
+
+def _block_width(sector: Sector) -> int:
+    return 32 if on_cpu() else min(sector.states, 2**24 // sector.states)
+
+
+def _series_chunks(sector: Sector, temperatures: int) -> Chunks:
+    return Chunks(1, 1000 * sector.states * _block_width(sector) + 10**5 * temperatures)
+
+
+def _series_sums(
+    hamiltonian: Hamiltonian, transform: Array, *items: Array
+) -> tuple[Sums, Bool[AnyArray, " item"]]:
+    return each(functools.partial(boltzmann.by_series, hamiltonian, transform), *items)
+
+
+def _freeze(sector: Sector, couplings: Couplings, grids: Grids) -> tuple[Sums, Flags]:
+    """The ground multiplet's sums, and where they are the answer. Warm problems are skipped."""
+    plan, count = make_plan(Job(sector, "lanczos"), 1), len(couplings)
+
+    def solve(*items: Array) -> tuple[Sums, Flags]:
+        options = {"steps": plan.careful_steps, "slots": plan.slots}
+        shared, chunks = (plan.hamiltonian,), plan.careful_chunks
+        return batch_map(_ground_sums, shared, items, chunks, label="ground states", **options)
+
+    sites = sector.sites
+    width = couplings[:, :sites].sum(axis=1) + sites * (abs(couplings[:, sites]) + 4)
+    blank = Sums(*(np.zeros((count, 1, *shape)) for shape in [(), (3,), (sites + 1,)]))
+    nothing = blank, np.zeros(grids.shape, bool)
+    return redo_where(grids.min(axis=1) < width / 3000, solve, (couplings, grids), nothing)
+
+
+def _ground_sums(
+    hamiltonian: Hamiltonian, couplings: Couplings, grids: Grids, *, steps: int, slots: int
+) -> tuple[Sums, Flags]:
+    found, converged = lowest_multiplet(hamiltonian, couplings, steps, slots)
+    mixture = (found.vectors.conj() * found.vectors).real.sum(axis=0) / found.size
+    sums = boltzmann.frozen(found.values[0, 0], found.size, hamiltonian.counts(mixture, 1)[0])
+    # Even with every other state at the gap, the heat capacity is then below 1e-9.
+    frozen = converged & (grids * (28 + np.log(mixture.size)) < found.gap)
+    return jax.tree.map(lambda leaf: leaf[None], sums), frozen
+
+
+@functools.partial(_solve.defjvp, symbolic_zeros=True)
+def _solve_jvp(sector: Sector, dense: bool, primals: tuple, tangents: tuple) -> tuple:
+    state, frozen = _solve(sector, dense, *primals)
+    change, warming = (None if isinstance(t, SymbolicZero) else t for t in tangents)
+    count, length = frozen.shape
+    tangent = batch_map(
+        _tangents,
+        (build(sector, False), None if dense else chebyshev.transform()),
+        (primals, (change, warming), frozen),
+        make_plan(Job(sector, "dense"), count).chunks if dense else _series_chunks(sector, length),
+        sector=sector,
+    )
+    if not sector.has_flux or change is None:
+        # dF = ⟨dH⟩ − S dT needs no second solve.
+        slope = 0 if change is None else (state.density * change[:, None]).sum(axis=2)
+        slope -= 0 if warming is None else state.entropy * warming
+        tangent = eqx.tree_at(lambda state: state.free_energy, tangent, slope)
+    return (state, frozen), (tangent, no_tangent(frozen))
+
+
+def _tangents(
+    hamiltonian: Hamiltonian, transform: Array | None, *items: tuple, sector: Sector
+) -> ThermalState:
+    def expanded(transform: Array, couplings: Array, temperatures: Array, frozen: Array) -> Sums:
+        def ground_sums() -> Sums:
+            solution = ground.solve(make_plan(Job(sector, "auto"), 1), False, couplings[None])
+            counts = solution.observed.expectations[0, : sector.sites + 1]
+            return boltzmann.frozen(solution.energy[0], 1, counts)
+
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(ground_sums))
+        cold = jax.lax.cond(frozen.any(), ground_sums, lambda: blank)
+        warm, enough = boltzmann.by_series(
+            hamiltonian, transform, couplings, temperatures, ~frozen, _columns(sector)[0], True
+        )
+        return boltzmann.select(frozen, cold, require(warm, enough, _TOO_COLD))
+
+    @jax.checkpoint  # so that nothing is computed for a derivative that goes unused
+    def one(primals: tuple, tangents: tuple, frozen: Array) -> ThermalState:
+        def state(*moving: Array | None) -> ThermalState:
+            couplings, temperatures = eqx.combine(moving, primals)
+            if transform is None:
+                moved = tangents[0] is not None
+                sums = boltzmann.by_diagonalising(hamiltonian, couplings, temperatures, moved)
+            else:
+                sums = expanded(transform, couplings, temperatures, frozen)
+            return thermodynamics(sums, temperatures)
+
+        moving = tuple(None if t is None else p for p, t in zip(primals, tangents, strict=True))
+        return jax.jvp(state, moving, tangents)[1]
+
+    return each(one, *items)
