@@ -6,7 +6,7 @@ import os
 import platform
 from importlib import metadata
 
-NAMES = ("exact", "hubbard", "spectra", "functional", "search", "commands")
+NAMES = ("exact", "hubbard", "spectra", "polaron", "functional", "search", "commands")
 PEERS = {name: ["quspin", "scipy"] for name in NAMES[:3]} | {"search": ["scikit-learn"]}
 
 
@@ -20,6 +20,9 @@ def main() -> None:
         peers = [f"{name} {metadata.version(name)}" for name in dict.fromkeys(peers)]
     except metadata.PackageNotFoundError as missing:
         parser.error(f"{missing.name} is missing: pip install '.[benchmarks]', or pass --alone")
+
+    if "polaron" in options.names and not options.alone and "GGCE_PYTHON" not in os.environ:
+        parser.error("set GGCE_PYTHON to a Python that has ggce installed, or pass --alone")
 
     os.environ["TQDM_DISABLE"] = "1"
     # Imported late, because the peers' worker processes import this file too.

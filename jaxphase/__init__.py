@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 import jax
 
 from jaxphase.models import (
+    Band,
     Correlations,
     GroundState,
     Hubbard,
     MeanFieldHeisenberg,
+    Polaron,
+    PolaronGroundState,
     Spinless,
     ThermalState,
     disorder,
@@ -19,17 +22,20 @@ from jaxphase.models import (
 from jaxphase.numerics.checks import ConvergenceError
 
 if TYPE_CHECKING:
-    from jaxphase import dft, exact, gp, plot, transitions
+    from jaxphase import dft, exact, gp, plot, polaron, transitions
 
 if "JAX_ENABLE_X64" not in os.environ:
     jax.config.update("jax_enable_x64", True)
 
 __all__ = [
+    "Band",
     "ConvergenceError",
     "Correlations",
     "GroundState",
     "Hubbard",
     "MeanFieldHeisenberg",
+    "Polaron",
+    "PolaronGroundState",
     "Spinless",
     "ThermalState",
     "dft",
@@ -37,6 +43,7 @@ __all__ = [
     "exact",
     "gp",
     "plot",
+    "polaron",
     "transitions",
 ]
 

@@ -44,14 +44,14 @@ def test_a_mistake_gets_one_line(question, options, message):
     assert message in result.stderr and result.stderr.count("\n") == 1
 
 
-def test_the_demo_beats_hartree_fock_and_finds_tc(tmp_path):
+def test_the_demo_beats_hartree_fock_and_finds_the_polaron_transition(tmp_path):
     result = run("demo", "--out", tmp_path / "demo.png")
     learned, plain = (
         np.array(re.search(rf"  {name} +(.*)", result.stdout)[1].split()[1:3], float)
         for name in ("learned", "Hartree-Fock")
     )
     assert (learned < plain / 10).all()
-    assert float(re.search(r"extrapolated +Tc = (\S+)", result.stdout)[1]) == pytest.approx(
-        1.25, abs=3e-3
-    )
+    exact, extrapolated = map(float, re.findall(r"lambda_c = (\S+)", result.stdout))
+    assert exact == pytest.approx(0.60299, abs=1e-4)
+    assert extrapolated == pytest.approx(exact, abs=3e-3)
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")

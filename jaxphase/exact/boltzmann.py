@@ -84,8 +84,11 @@ def by_diagonalising(
         # The Taylor series in `mixing`, whose terms vanish but have derivatives.
         spread = inverse**2 / 2 * (factors @ (mixing.conj() * mixing).real.sum(axis=0))
         powers += spread @ np.array([[1, -2, 2], [0, 1, -4], [0, 0, 1]])  # (xᵏ e⁻ˣ)″
-        turned = (vectors.conj() * (vectors @ mixing)).real
-        counts -= inverse * weights @ hamiltonian.counts(turned, len(levels))
+        mixed = vectors @ mixing
+        for scale, left in (-inverse, vectors), (inverse**2 / 2, mixed):
+            counts += scale * weights @ hamiltonian.counts((left.conj() * mixed).real, len(levels))
+        # It ends at second order. A third derivative that needs more gets NaN, not a wrong number.
+        powers += jnp.sum(jnp.abs(mixing.real) ** 2.5)
     return Sums(jnp.full_like(temperatures, levels[0]), powers, counts)
 
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Inexact, Int
 
 from jaxphase.exact.basis import Sector, configurations, removals
-from jaxphase.exact.hamiltonian import take
 from jaxphase.exact.layouts import places
 from jaxphase.models import Correlations
 from jaxphase.numerics.checks import AnyArray
+from jaxphase.numerics.linear import take
 
 
 class Correlator(eqx.Module):

@@ -94,7 +94,7 @@ def _run(plan: Plan, keep_vector: bool, couplings: Couplings) -> Solution:
         solution,
         solution.converged,
         "the ground state did not converge: its lowest levels are too many or too close for "
-        "Lanczos. Use method='dense', or split them with a small random potential",
+        "Lanczos. Use method='dense', or, if a symmetry crowds them, a small random potential",
         ConvergenceError,
     )
 

@@ -5,8 +5,8 @@ numbers. So H is a sum of blocks, each of which acts alike on all entries of a r
 arrangement of the states. `layouts` builds them.
 """
 
+import functools
 from collections.abc import Callable
-from functools import reduce
 from operator import add
 
 import equinox as eqx
@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxphase.numerics.checks import AnyArray
 from jaxphase.numerics.lanczos import Lanes, Operator, Vectors
+from jaxphase.numerics.linear import take, unfused
 
 # A row is (ε₁, …, ε_L), then V or U, then the flux if there is one.
 Couplings = Float[Array, "lane term"]
@@ -103,13 +104,10 @@ class Hamiltonian(eqx.Module):
             return self.blocks[0].hop(vectors, angle)
 
         def along(block: Block) -> Vectors:
-            # XLA would fuse the rearrangements into the hops, and so read single numbers instead
-            # of rows. A branch that is always taken stops that, where a barrier does not.
-            always, rows = self.physical[0, 0], block.enter(vectors)
-            hopped = jax.lax.cond(always, lambda r: block.hop(r, angle), jnp.zeros_like, rows)
-            return block.leave(hopped)
+            hop = functools.partial(block.hop, angle=angle)
+            return block.leave(unfused(hop, block.enter(vectors), self.physical[0, 0]))
 
-        return reduce(add, map(along, self.blocks))
+        return functools.reduce(add, map(along, self.blocks))
 
     def apply(self, couplings: Couplings, vectors: Vectors) -> Vectors:
         return self.diagonal(couplings) * vectors + self.hop(couplings, vectors)
@@ -137,7 +135,9 @@ class Hamiltonian(eqx.Module):
             block.enter(weights).T @ block.occupations.astype(weights.dtype)
             for block in self.blocks
         )
-        density = reduce(add, (c.reshape(-1, lanes, self.sites).sum(axis=0) for c in columns))
+        density = functools.reduce(
+            add, (c.reshape(-1, lanes, self.sites).sum(axis=0) for c in columns)
+        )
         contacts = (self.contacts * weights).sum(axis=0).reshape(-1, lanes).sum(axis=0)
         return jnp.column_stack([density, contacts])
 
@@ -155,7 +155,3 @@ class Hamiltonian(eqx.Module):
         vector = self.physical * (jnp.roll(self.noise, attempt) + 2 * (attempt == 0))
         rows, tile = vector.shape
         return jnp.broadcast_to(vector, (rows, tile * lanes)).astype(self.dtype)
-
-
-def take(array: Array, rows: Array) -> Array:
-    return array.at[rows].get(mode="promise_in_bounds")

@@ -3,15 +3,19 @@
 from jaxphase.models.batch import Batch
 from jaxphase.models.lattices import Hubbard, Lattice, Spinless, disorder
 from jaxphase.models.magnet import MeanFieldHeisenberg
+from jaxphase.models.polaron import Band, Polaron, PolaronGroundState
 from jaxphase.models.results import Correlations, GroundState, ThermalState
 
 __all__ = [
+    "Band",
     "Batch",
     "Correlations",
     "GroundState",
     "Hubbard",
     "Lattice",
     "MeanFieldHeisenberg",
+    "Polaron",
+    "PolaronGroundState",
     "Spinless",
     "ThermalState",
     "disorder",

@@ -12,7 +12,12 @@ from jaxphase.numerics.checks import is_traced
 
 def summary(values: Any) -> str:
     """A number as itself, and an array by its shape and range."""
-    if is_traced(values) or np.size(values) == 0 or np.ndim(values) == 0:
+    if (
+        isinstance(values, Summarised)
+        or is_traced(values)
+        or np.size(values) == 0
+        or np.ndim(values) == 0
+    ):
         return str(values)
     if np.iscomplexobj(values):
         return f"<{np.shape(values)} complex>"

@@ -47,6 +47,7 @@ def batch_map(
     shared: tuple,
     items: tuple[PyTree, ...],
     chunks: Chunks,
+    /,
     *,
     label: str | None = None,
     **static: Hashable,
@@ -128,14 +129,14 @@ def each(function: Callable[..., Result], *items: PyTree) -> Result:
     return jax.vmap(function)(*items)
 
 
-def fold_vmap(function: Callable[..., Result], *items: Array) -> Result:
-    """Call `function`, which takes batches, so that `vmap` only lengthens them.
+def fold_vmap(function: Callable[..., Result], *items: PyTree, shared: tuple = ()) -> Result:
+    """Call `function(*shared, *items)` so that `vmap` only lengthens the batch of `items`.
 
     It would otherwise give each of its problems a work space at once, however many there are.
     """
-    if not is_traced(items):
-        return function(*items)
-    guarded = jax.custom_jvp(function)
+    if not is_traced((shared, items)):
+        return function(*shared, *items)
+    guarded = jax.custom_jvp(lambda shared, items: function(*shared, *items))
     folded = jax.custom_batching.custom_vmap(guarded)
 
     @guarded.defjvp
@@ -147,16 +148,17 @@ def fold_vmap(function: Callable[..., Result], *items: Array) -> Result:
         )
 
     @folded.def_vmap
-    def as_one_batch(size: int, mapped: list[bool], *items: Array) -> tuple[Result, Result]:
-        full = [
-            item if has_axis else jnp.broadcast_to(item, (size, *item.shape))
-            for item, has_axis in zip(items, mapped, strict=True)
-        ]
-        result = fold_vmap(function, *(jax.lax.collapse(item, 0, 2) for item in full))
+    def as_one_batch(size: int, mapped: list, shared: tuple, items: tuple) -> tuple[Result, Result]:
+        def widen(item: Array, has_axis: bool) -> Array:
+            return item if has_axis else jnp.broadcast_to(item, (size, *item.shape))
+
+        full = jax.tree.map(widen, items, mapped[1])
+        merged = jax.tree.map(lambda item: jax.lax.collapse(item, 0, 2), full)
+        result = fold_vmap(function, *merged, shared=shared)
         result = jax.tree.map(lambda leaf: leaf.reshape(full[0].shape[:2] + leaf.shape[1:]), result)
         return result, jax.tree.map(lambda _: True, result)
 
-    return folded(*items)
+    return folded(shared, items)
 
 
 def redo_where(

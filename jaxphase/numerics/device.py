@@ -2,7 +2,8 @@
 
 import functools
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 
 import jax
@@ -33,14 +34,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
 
 
-def serial_blas() -> AbstractContextManager:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """Keep LAPACK from spawning threads, which halves the speed when every core has a job."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 @functools.cache
 def _thread_pools() -> ThreadpoolController:
-    jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
+    with jax.ensure_compile_time_eval():
+        jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
     return ThreadpoolController()
 
 

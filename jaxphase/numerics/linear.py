@@ -1,4 +1,4 @@
-"""The linear solve inside an implicit derivative."""
+"""Pieces of matrix-free linear algebra."""
 
 from collections.abc import Callable
 
@@ -11,10 +11,24 @@ from jaxphase.numerics.checks import require
 Product = Callable[[Array], Array]
 
 
+def take(array: Array, rows: Array) -> Array:
+    """array[rows], without the check of bounds that would slow a sparse product."""
+    return array.at[rows].get(mode="promise_in_bounds")
+
+
+def unfused(product: Product, rows: Array, always: Bool[Array, ""]) -> Array:
+    """product(rows), compiled apart from what surrounds it. `always` is True, unknown to XLA.
+
+    Fused with a rearrangement, a sparse product reads single numbers instead of rows. A branch
+    stops that on a CPU, where a barrier does not.
+    """
+    return jax.lax.cond(always, product, jnp.zeros_like, rows)
+
+
 def solve_response(
     product: Product, source: Array, *, definite: bool, exists: Bool[Array, ""] | bool = True
 ) -> Array:
-    """x from product(x) = source, differentiable and transposable, or an error.
+    """x from product(x) = source inside an implicit derivative, transposable, or an error.
 
     The checks sit inside the solve, so they run only if its result is needed.
     """

@@ -47,9 +47,12 @@ def _eigenbasis_jvp(primals: tuple, tangents: tuple) -> tuple[Eigenbasis, Eigenb
     push = tangents[0] @ basis.vectors
     overlaps = basis.vectors.conj().T @ push
     partners = close(basis.levels, resolution) & ~jnp.eye(len(overlaps), dtype=bool)
+    turn = rotation(basis.levels, overlaps, resolution)
+    # This adds zero, but makes the vectors' second derivative right.
+    turn += rotation(basis.levels, basis.mixing @ turn - turn @ basis.mixing, resolution)
     return basis, Eigenbasis(
         levels=jnp.sum(basis.vectors.conj() * push, axis=0).real,
-        vectors=basis.vectors @ rotation(basis.levels, overlaps, resolution),
+        vectors=basis.vectors @ turn,
         mixing=jnp.where(partners, overlaps, 0),
     )
 

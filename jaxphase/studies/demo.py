@@ -10,18 +10,21 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
-from jaxphase import dft, exact, plot, transitions
-from jaxphase.models import GroundState, MeanFieldHeisenberg, Spinless, disorder
+from jaxphase import dft, exact, plot, polaron, transitions
+from jaxphase.models import GroundState, Polaron, Spinless, disorder
 
 V, WIDTH = 1.0, 4.0
-MAGNET = MeanFieldHeisenberg(Tc=1.25)
+OMEGA, KNOWN_UP_TO = 6.0, 0.4
+STRENGTHS = np.linspace(0, 1, 51)  # λ
 
 
 @dataclasses.dataclass(frozen=True)
 class Demo:
     rings: dict[str, GroundState]  # by method, "exact" first
     long_ring: dict[str, GroundState]
-    magnet: transitions.Findings
+    found: transitions.Findings
+    exact_momenta: Float[np.ndarray, " strength"]  # of the polaron's ground state
+    exact_transition: float
 
     def errors(self, method: str) -> tuple[Float[np.ndarray, " ring"], Float[np.ndarray, " ring"]]:
         """Each ring's error in energy a site, and its mean error in density."""
@@ -45,25 +48,25 @@ class Demo:
                 f"  {method:14}{np.mean(state.energy) / sites:<13.6f}{errors[0]:12}{errors[1]:18}"
                 + (f"{float(long.energy) / length:.6f}" if long else "out of reach")
             )
-        data = self.magnet.fit.x[:, 1]
         lines += [
             "",
-            f"Across parameters: a magnet's free energy, known only at T >= {data.min():g}",
+            f"Across parameters: the SSH polaron's band (omega = {OMEGA:g}), known only at "
+            f"lambda <= {KNOWN_UP_TO:g}",
             "",
-            f"  {'exact':14}Tc = {MAGNET.Tc:.4f}",
+            f"  {'exact':14}lambda_c = {self.exact_transition:.4f}",
         ]
-        for found in self.magnet.transitions:
+        for change in self.found.transitions:
             lines.append(
-                f"  {'extrapolated':14}Tc = {found.location:.4f}  "
-                f"({found.low:.4f} to {found.high:.4f}), kernel {self.magnet.fit.name}"
+                f"  {'extrapolated':14}lambda_c = {change.location:.4f}  "
+                f"({change.low:.4f} to {change.high:.4f}), kernel {self.found.fit.name}"
             )
-        if not self.magnet.transitions:
-            lines.append(f"  {'extrapolated':14}{self.magnet.verdict}: {self.magnet.reason}")
+        if not self.found.transitions:
+            lines.append(f"  {'extrapolated':14}{self.found.verdict}: {self.found.reason}")
         return "\n".join(lines)
 
     def figure(self) -> Figure:
         figure = Figure(figsize=(10, 6.5), layout="constrained")
-        (profile, errors), (long, magnet) = figure.subplots(2, 2)
+        (profile, errors), (long, momentum) = figure.subplots(2, 2)
 
         plot.densities({name: state.density[0] for name, state in self.rings.items()}, profile)
         profile.set_title(f"Learned on 10 sites, tried on {self.rings['exact'].density.shape[1]}")
@@ -78,20 +81,20 @@ class Demo:
         plot.densities({"learned": density}, long)
         long.set_title(f"The same functional on {len(density)} sites")
 
-        temperatures = self.magnet.controls
-        ratio = MAGNET.Tc / temperatures
-        magnetisation = np.sqrt(3 * np.maximum(ratio - 1, 0) / ratio**3)
-        magnet.plot(temperatures, magnetisation, color=plot.BLACK, linewidth=1, label="exact")
-        either_sign = dataclasses.replace(self.magnet, minimum=np.abs(self.magnet.minimum))
-        plot.order_parameter(either_sign, magnet)
-        magnet.set(title="Order predicted from the paramagnet", ylabel="|m| at the minimum")
+        momentum.plot(STRENGTHS, self.exact_momenta, color=plot.BLACK, linewidth=1, label="exact")
+        plot.order_parameter(self.found, momentum)
+        momentum.set(title="The polaron's transition, from weak coupling", xlabel="λ")
         return figure
 
 
-def mean_field_table() -> dict[str, np.ndarray]:
-    """The free energy at 330 points of the paramagnet, well above its transition."""
-    m, T = np.meshgrid(np.linspace(-1.25, 1.25, 22), np.linspace(1.47, 2.08, 15))
-    return {"m": m.ravel(), "T": T.ravel(), "f": np.asarray(MAGNET.free_energy(m, T)).ravel()}
+def ssh_polarons(strengths: Float[np.ndarray, " strength"]) -> Polaron:
+    return Polaron(OMEGA, ssh=np.sqrt(strengths * OMEGA / 2))
+
+
+def exact_transition() -> float:
+    """The λ at which the band's curvature at K = 0 vanishes."""
+    energy = np.asarray(polaron.band(ssh_polarons(STRENGTHS), np.array([0, 1e-3])).energy)
+    return float(np.interp(0, energy[:, 0] - energy[:, 1], STRENGTHS))
 
 
 def run(seed: int = 0) -> Demo:
@@ -100,7 +103,7 @@ def run(seed: int = 0) -> Demo:
     ring, long_ring = Spinless(18, 9, V), Spinless(200, 100, V)
     potentials, long_potential = disorder(keys[0], (32, 18), WIDTH), disorder(keys[1], 200, WIDTH)
 
-    with tqdm(total=5, leave=False, bar_format="{bar:20} {n}/{total} [{elapsed}] {desc}") as bar:
+    with tqdm(total=6, leave=False, bar_format="{bar:20} {n}/{total} [{elapsed}] {desc}") as bar:
 
         @contextmanager
         def stage(name: str) -> Iterator[None]:
@@ -121,7 +124,13 @@ def run(seed: int = 0) -> Demo:
                 name: dft.ground_state(long_ring, long_potential, functional=functional)
                 for name, functional in functionals.items()
             }
-        with stage("extrapolating a magnet"):
-            table = mean_field_table()
-            magnet = transitions.locate(table, target="f", minimize="m", scan={"T": (1.0, 2.08)})
-    return Demo(rings, long, magnet)
+        with stage("solving polarons"):
+            weak = np.linspace(0, KNOWN_UP_TO, 5)
+            table = polaron.band(ssh_polarons(weak), np.linspace(0, np.pi, 35)).table(
+                {"lambda": weak}
+            )
+            momenta = np.asarray(polaron.ground_state(ssh_polarons(STRENGTHS)).momentum)
+            critical = exact_transition()
+        with stage("extrapolating their band"):
+            found = transitions.locate(table, target="E", minimize="K", scan={"lambda": (0, 1)})
+    return Demo(rings, long, found, momenta, critical)

@@ -89,6 +89,14 @@ def test_thermal_state(model, method, point):
     check(solve, point)
 
 
+def test_the_thermal_density_of_a_clean_ring_to_second_order():
+    def density(x):
+        return jp.exact.thermal_state(ring(CLEAN), x * DIRECTION[:6], 0.5).density
+
+    difference = (density(STEP) - 2 * density(0.0) + density(-STEP)) / STEP**2
+    assert_allclose(jax.jacfwd(jax.jacfwd(density))(0.0), difference, atol=1e-6)
+
+
 def test_the_persistent_current_of_free_fermions():
     current = -jax.grad(
         lambda flux: jp.exact.ground_state(jp.Spinless(6, 3, flux=flux), np.zeros(6)).energy

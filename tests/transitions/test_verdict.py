@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxphase as jp
-from jaxphase.studies.demo import mean_field_table
+from jaxphase.studies.magnet import mean_field_table
 
 M, T = np.meshgrid(np.linspace(-1.5, 1.5, 17), np.linspace(1.5, 2, 6))
 

@@ -1,0 +1,6 @@
+"""The band of one electron dressed by phonons, on an infinite chain."""
+
+from jaxphase.polaron.bands import band, ground_state, space
+from jaxphase.polaron.hamiltonian import Space
+
+__all__ = ["Space", "band", "ground_state", "space"]

@@ -1,0 +1,132 @@
+"""The public calls: bands, ground states, and the spaces that they are solved in."""
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Float
+
+from jaxphase.models import Band, Polaron, PolaronGroundState
+from jaxphase.numerics.checks import array_module, finite_reals, is_traced, whole_number
+from jaxphase.polaron import implicit
+from jaxphase.polaron.growth import Goal, grow
+from jaxphase.polaron.hamiltonian import Space
+from jaxphase.polaron.reduced import GRID
+from jaxphase.polaron.scan import Grids, Rows, Scan
+from jaxphase.polaron.selection import SMALLEST
+
+_TOLERANCE, _MAX_CLOUDS = 1e-5, 2**18
+
+
+def band(
+    polaron: Polaron,
+    momenta: Float[ArrayLike, "*grid"],
+    *,
+    tolerance: float = _TOLERANCE,
+    space: Space | None = None,
+    extent: int | None = None,
+    max_clouds: int = _MAX_CLOUDS,
+) -> Band:
+    """The lowest energy at each momentum, to within `tolerance`, or an error.
+
+    Clouds are added, up to `max_clouds`, until the tolerance is met. `extent=3` confines each to
+    three neighbouring sites, as the Momentum Average approximation does. Under `jit` or `vmap` of
+    the couplings, pass a `space`.
+
+    >>> import jaxphase as jp
+    >>> print(jp.polaron.band(jp.Polaron(omega=3.0, ssh=0.9), [0.0, 1.0]).energy.round(4))
+    [-2.3643 -2.0765]
+    """
+    rows, grid = _rows(polaron), finite_reals(momenta, "momenta")
+    _, scan = _scan(rows, _grids(rows, grid), space, _goal(tolerance, extent, max_clouds))
+    fields = scan.energy, scan.residue, scan.bound, scan.error[..., 0]
+    energy, residue, bound, error = _restore(fields, polaron.shape + grid.shape)
+    return Band(energy, residue, bound, error, jax.device_put(grid), polaron)
+
+
+def ground_state(
+    polaron: Polaron,
+    *,
+    tolerance: float = _TOLERANCE,
+    space: Space | None = None,
+    extent: int | None = None,
+    max_clouds: int = _MAX_CLOUDS,
+) -> PolaronGroundState:
+    """The global minimum of the band. The options are those of `band`.
+
+    >>> import jaxphase as jp
+    >>> low = jp.polaron.ground_state(jp.Polaron(omega=3.0, ssh=0.9))
+    >>> print(f"{low.momentum:.3f} {low.energy:.4f} {low.effective_mass:.2f}")
+    0.000 -2.3643 4.76
+    """
+    rows = _rows(polaron)
+    space, scan = _scan(rows, None, space, _goal(tolerance, extent, max_clouds))
+    energy, residue, curvature = implicit.at_minimum(space, rows, scan.minimum)
+    fields = scan.minimum.momentum, energy, 2 / curvature, residue, scan.minimum.error[:, 0]
+    return PolaronGroundState(*_restore(fields, polaron.shape))
+
+
+def space(
+    polaron: Polaron,
+    momenta: Float[ArrayLike, "*grid"] = GRID,
+    *,
+    tolerance: float = _TOLERANCE,
+    extent: int | None = None,
+    max_clouds: int = _MAX_CLOUDS,
+) -> Space:
+    """Clouds for these polarons and those near them, at `momenta` or else over the whole band.
+
+    It is built to a third of `tolerance`, which leaves the couplings some room to move.
+    """
+    rows, goal = _rows(polaron), _goal(tolerance / 3, extent, max_clouds)
+    grids = _grids(rows, finite_reals(momenta, "momenta"))
+    return _grow(rows, grids, goal._replace(one_space=True, every_coupling=True))[0]
+
+
+def _rows(polaron: Polaron) -> Rows:
+    if not isinstance(polaron, Polaron):
+        raise TypeError(f"the first argument must be a Polaron: got {type(polaron).__name__}")
+    xp, shape = array_module(polaron), polaron.shape
+    if 0 in shape:
+        raise ValueError(f"there is no polaron to solve: the couplings have shape {shape}.")
+    return xp.column_stack([xp.broadcast_to(g, shape).ravel() for g in jax.tree.leaves(polaron)])
+
+
+def _grids(rows: Rows, grid: Float[ArrayLike, "*grid"]) -> Grids:
+    xp = array_module(grid)
+    return xp.broadcast_to(xp.ravel(grid), (len(rows), np.size(grid)))
+
+
+def _goal(tolerance: float, extent: int | None, max_clouds: int) -> Goal:
+    if not tolerance > 0:
+        raise ValueError(f"tolerance must be positive: got {tolerance}")
+    extent = None if extent is None else whole_number(extent, "extent", least=1)
+    return Goal(float(tolerance), extent, whole_number(max_clouds, "max_clouds", least=SMALLEST))
+
+
+def _scan(rows: Rows, grids: Grids | None, space: Space | None, goal: Goal) -> tuple[Space, Scan]:
+    if space is None:
+        traced = is_traced((rows, grids))
+        goal = goal._replace(one_space=traced or grids is None, every_coupling=is_traced(rows))
+        space, scan = _grow(rows, grids, goal)
+        if not traced:
+            return space, scan
+    elif not isinstance(space, Space):
+        raise TypeError(f"space must come from polaron.space: got {type(space).__name__}")
+    elif goal.extent not in (None, space.extent):
+        raise ValueError(f"extent={goal.extent} differs from that of the given {space}.")
+    return space, implicit.scan(goal.tolerance, space, rows, grids)
+
+
+def _grow(rows: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]:
+    rows, grids = (jax.lax.stop_gradient(x) if is_traced(x) else x for x in (rows, grids))
+    if is_traced(rows):
+        raise TypeError(
+            "clouds cannot be chosen for couplings under jit or vmap. Choose them beforehand, by "
+            "space = jaxphase.polaron.space(polaron), and pass space=space."
+        )
+    with jax.core.eval_context():  # host work, even inside a caller's jit
+        known = _grids(rows, GRID) if is_traced(grids) else jax.tree.map(np.asarray, grids)
+        return grow(np.asarray(rows), known, goal)
+
+
+def _restore(fields: tuple, shape: tuple[int, ...]) -> list[jax.Array]:
+    return [jax.device_put(field.reshape(shape)) for field in fields]

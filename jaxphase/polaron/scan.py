@@ -1,0 +1,95 @@
+"""A batch of bands in a given space: the reduced basis where it is enough, else the whole space."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxphase.numerics.batch import Chunks, batch_map, each, redo_where
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require, rounding
+from jaxphase.numerics.device import serial_blas
+from jaxphase.polaron import reduced, states
+from jaxphase.polaron.hamiltonian import Space
+from jaxphase.polaron.reduced import Minimum, Reduced, Survey
+from jaxphase.polaron.states import Hint, Point, State
+
+Rows = Float[AnyArray, "item 4"]
+Grids = Float[AnyArray, "item momentum"]
+
+_FLATNESS = 1e-3
+
+
+class Scan(NamedTuple):
+    energy: Grids
+    residue: Grids
+    bound: Bool[AnyArray, "item momentum"]
+    error: Float[AnyArray, "item momentum 2"]  # for the two kinds of `Graph.lost`
+    near: Bool[AnyArray, "item momentum"]  # to the threshold
+    minimum: Minimum
+    shortfall: Float[AnyArray, " item"]  # the largest error that more clouds could lower
+
+
+def state_chunks(space: Space) -> Chunks:
+    return Chunks(1, 4000 * space.size)
+
+
+# These matrices are small, and LAPACK's threads would mostly wait for each other.
+@serial_blas()
+def run_survey(space: Space, couplings: Rows, importance: np.ndarray) -> Survey:
+    chunks = Chunks(1, 12_000 * space.size)
+    return batch_map(reduced.survey, (space, importance), (couplings,), chunks, label="polarons")
+
+
+@serial_blas()
+def run_scan(space: Space, tolerance: float, couplings: Rows, grids: Grids | None) -> Scan:
+    """Without `grids`, only the minimum is wanted."""
+    xp = array_module((space, couplings, grids))
+    basis: Reduced = run_survey(space, couplings, np.ones(len(reduced.GRID))).reduced
+    minimum = batch_map(reduced.minima, (), (basis, couplings[:, 0]), Chunks(1, 10**6))
+    thresholds, shortfall = minimum.energy + couplings[:, 0], minimum.error[:, 1]
+    if grids is None:
+        # A heavy polaron's mass rests on far smaller energies than the tolerance.
+        shortfall = shortfall * xp.maximum(1, tolerance / (_FLATNESS * minimum.margin + rounding()))
+        nothing = np.zeros((len(couplings), 0))
+        return Scan(nothing, nothing, nothing > 0, nothing, nothing > 0, minimum, shortfall)
+
+    shape = grids.shape
+    item, momenta = np.repeat(np.arange(shape[0]), shape[1]), grids.ravel()
+    shared, chunks = jax.device_put((basis, thresholds)), Chunks(4, 10**5)
+    first = batch_map(reduced.read_points, shared, (item, momenta), chunks, label="bands")
+
+    threshold, own = thresholds[item], jax.tree.map(lambda leaf: leaf[item], minimum)
+    near = first.energy > threshold - own.margin
+    found = State(first.energy, first.residue, first.leak + first.unresolved[:, None], near | True)
+    rough = first.unresolved > tolerance / 100
+    if space.core is None and space.extent is None:
+        # Only a far phonon can tell what happens there.
+        found = found._replace(error=found.error + (near * own.margin)[:, None])
+        redo = rough & ~near
+    else:
+        missed = first.leak[:, 1] > tolerance / 10
+        redo = (
+            rough | near | missed if space.core else rough & (first.energy < threshold + own.margin)
+        )
+    points = Point(couplings[item], momenta)
+    hints = Hint(own.momentum, own.energy, xp.minimum(first.energy, threshold))
+
+    def again(*items: tuple) -> State:
+        return batch_map(
+            _states, (space, tolerance), items, state_chunks(space), label="polaron states"
+        )
+
+    # A space that fails at the minimum has to grow anyway.
+    found = redo_where(redo & (own.error[:, 1] <= tolerance), again, (points, hints), found)
+    found = require(found, found.converged, states.UNCONVERGED, ConvergenceError)
+    bound = found.energy < threshold
+    error = xp.where(bound[:, None], found.error, xp.maximum(found.error, own.error))
+    flat = xp.minimum(found.energy, threshold), bound * found.residue, bound, error, near
+    energy, residue, bound, error, near = (x.reshape(shape + x.shape[1:]) for x in flat)
+    shortfall = xp.maximum(shortfall, error[..., 1].max(axis=1, initial=0))
+    return Scan(energy, residue, bound, error, near, minimum, shortfall)
+
+
+def _states(space: Space, tolerance: float, points: Point, hints: Hint) -> State:
+    return each(lambda point, hint: states.state(space, tolerance, point, hint), points, hints)
