@@ -58,6 +58,7 @@ def _ggce(truth: np.ndarray) -> Timing:
     printed = subprocess.check_output(
         [os.environ["GGCE_PYTHON"], script],
         input=json.dumps(job | {"guesses": truth.tolist()}).encode(),
+        stderr=subprocess.DEVNULL,  # it logs every slightly negative spectral weight
         env=os.environ | {"OMP_NUM_THREADS": "1"},
     )
     first, warm, energies = json.loads(printed.splitlines()[-1])

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import jax
@@ -7,6 +8,18 @@ import pytest
 import jaxphase as jp
 
 DATA = Path(__file__).parent / "data"
+
+# Most of the suite's time is compilation, which this shortens. Later versions lack the switch.
+if jax.__version_info__ < (0, 11):
+    os.environ["XLA_FLAGS"] = os.getenv("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of one subject share a worker, and so what it has compiled or trained."""
+    for item in items:
+        subjects = [name for name in ("dft", "polaron", "transitions") if name in item.nodeid]
+        item.add_marker(pytest.mark.xdist_group(subjects[0] if subjects else item.path.name))
 
 
 @pytest.fixture(scope="session")

@@ -105,7 +105,7 @@ class Hamiltonian(eqx.Module):
 
         def along(block: Block) -> Vectors:
             hop = functools.partial(block.hop, angle=angle)
-            return block.leave(unfused(hop, block.enter(vectors), self.physical[0, 0]))
+            return block.leave(unfused(hop, self.physical[0, 0], block.enter(vectors)))
 
         return functools.reduce(add, map(along, self.blocks))
 

@@ -16,13 +16,13 @@ def take(array: Array, rows: Array) -> Array:
     return array.at[rows].get(mode="promise_in_bounds")
 
 
-def unfused(product: Product, rows: Array, always: Bool[Array, ""]) -> Array:
-    """product(rows), compiled apart from what surrounds it. `always` is True, unknown to XLA.
+def unfused(product: Callable[..., Array], always: Bool[Array, ""], *rows: Array) -> Array:
+    """product(*rows), compiled apart from what surrounds it. `always` is True, unknown to XLA.
 
     Fused with a rearrangement, a sparse product reads single numbers instead of rows. A branch
     stops that on a CPU, where a barrier does not.
     """
-    return jax.lax.cond(always, product, jnp.zeros_like, rows)
+    return jax.lax.cond(always, product, lambda first, *_: jnp.zeros_like(first), *rows)
 
 
 def solve_response(

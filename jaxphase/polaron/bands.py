@@ -13,7 +13,7 @@ from jaxphase.polaron.reduced import GRID
 from jaxphase.polaron.scan import Grids, Rows, Scan
 from jaxphase.polaron.selection import SMALLEST
 
-_TOLERANCE, _MAX_CLOUDS = 1e-5, 2**18
+_TOLERANCE, _MAX_CLOUDS = 1e-5, 200_000
 
 
 def band(

@@ -66,10 +66,10 @@ def with_tail(clouds: Operator, core: Graph, couplings: Couplings, valley: Array
             near, tail = jnp.split(vector, [len(vector) - 2 * WAVES * count])
             edge, tail = near[-2 * count :].reshape(count, 2, 1), tail.reshape(count, 2, WAVES)
             far = jnp.concatenate([edge, tail], axis=2).reshape(count, -1)
-            hopped = unfused(hop, far, always).reshape(count, 2, -1)
-            still = unfused(functools.partial(part, 0), tail.reshape(count, -1), always)
+            hopped = unfused(hop, always, far).reshape(count, 2, -1)
+            still = unfused(functools.partial(part, 0), always, tail.reshape(count, -1))
             onto_near = (
-                unfused(inner, near, always).at[-2 * count :].add(hopped[..., 0].reshape(-1, 1))
+                unfused(inner, always, near).at[-2 * count :].add(hopped[..., 0].reshape(-1, 1))
             )
             return jnp.vstack([onto_near, (hopped[..., 1:].ravel() + still.ravel())[:, None]])
 

@@ -74,7 +74,7 @@ def _next(request: Request, couplings: Rows, scan: Scan, goal: Goal) -> Request:
     near = scan.near.any(axis=1) & (errors < 0.1 * scan.minimum.margin)
     far_phonon = goal.extent is None and bool(near.any())
     sizes_left = np.log2(goal.max_clouds / request.size) // np.log2(GROWTH)
-    if far_phonon > request.far_phonon and (sizes_left < 1 or errors.max() < goal.tolerance / 1000):
+    if far_phonon > request.far_phonon and (sizes_left < 1 or errors.max() < goal.tolerance / 100):
         size = request.size
     elif sizes_left >= 1 and errors.max() <= goal.tolerance * _BEST_GAIN**sizes_left:
         size = request.size * GROWTH
@@ -129,4 +129,4 @@ def _importance(grids: Grids | None) -> tuple[float, ...]:
 def _radius(omega: float, tolerance: float, size: int) -> int:
     """Only one phonon can go beyond it. The others decay at least as a bare electron's would."""
     needed = -np.log(min(tolerance, 1e-3)) / (2 * np.arccosh(1 + omega / 2))
-    return min(int(needed + 2 + np.log2(size / SMALLEST)), RADIUS - 1)
+    return min(int(needed + 4 + np.log2(size / SMALLEST)), RADIUS - 1)

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Inexact, Int
 
 from jaxphase.numerics.checks import AnyArray
 from jaxphase.numerics.lanczos import Lanes, Operator, Vectors
-from jaxphase.numerics.linear import take
+from jaxphase.numerics.linear import take, unfused
 from jaxphase.polaron.clouds import CHANGES, STEPS, strengths
 
 Couplings = Float[Array, "4"]  # ω, ssh, breathing, holstein
@@ -53,6 +53,27 @@ class Graph(eqx.Module):
             part = self.parts(couplings, dtype, shift)
             phase = jnp.exp(1j * momenta).astype(jnp.result_type(dtype, 1j))
             return lambda v: part(0, v) + phase * part(1, v) + phase.conj() * part(-1, v)
+
+        return Operator(shifted, len(momenta))
+
+    def real_operator(self, couplings: Couplings, momenta: Lanes) -> Operator:
+        """The same on vectors whose rows are real and imaginary parts in turn, which is faster."""
+
+        def shifted(shift: Lanes, dtype: DTypeLike) -> Callable[[Vectors], Vectors]:
+            part = self.parts(couplings, dtype, jnp.tile(shift, 2))
+            cos, sin = jnp.cos(momenta).astype(dtype), jnp.sin(momenta).astype(dtype)
+
+            def gather(*rows: Array) -> Array:
+                return part(0, rows[0]) + part(1, rows[1]) + part(-1, rows[2])
+
+            def product(v: Vectors) -> Vectors:
+                pairs = v.reshape(-1, 2, len(momenta))
+                turned = jnp.stack([-sin, sin]) * pairs[:, ::-1]
+                phased = pairs, cos * pairs + turned, cos * pairs - turned
+                rows = (each.reshape(len(pairs), -1) for each in phased)
+                return unfused(gather, couplings[0] > 0, *rows).reshape(v.shape)
+
+            return product
 
         return Operator(shifted, len(momenta))
 

@@ -21,7 +21,7 @@ Observable = Callable[[Space, Point, Hint], Triple]
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def scan(tolerance: float, space: Space, rows: Rows, grids: Grids | None) -> Scan:
     def run(space: Space, rows: Rows, grids: Grids | None) -> Scan:
-        found = run_scan(space, tolerance, rows, grids)
+        found = run_scan(space, tolerance, rows, grids, polish=True)
         return require(
             found,
             found.shortfall <= tolerance,

@@ -54,18 +54,19 @@ class Minimum(NamedTuple):
 def survey(
     space: Space,
     importance: Float[Array, " grid"],
+    residual: float,
     couplings: Float[Array, "item 4"],
 ) -> Survey:
     def one(couplings: Couplings) -> Survey:
         def target(values: Array, gaps: Array) -> Array:
             # States at the threshold converge slowly, and are solved again anyway.
             crowded = (values - values.min() > 0.95 * couplings[0]) & (gaps < 0.1)
-            return jnp.where(crowded, 1e-4, max(1e-7, 100 * rounding()))
+            return jnp.where(crowded, 1e-4, jnp.maximum(residual, 100 * rounding()))
 
-        start = jnp.broadcast_to(space.start[:, None] + 0j, (space.size, len(GRID)))
-        operator = space.graph.operator(couplings, jnp.asarray(GRID))
+        start = jnp.zeros((2 * space.size, len(GRID))).at[::2].set(space.start[:, None])
+        operator = space.graph.real_operator(couplings, jnp.asarray(GRID))
         level = lowest_level(operator, start, target, Schedule(41, 12, jnp.float32))
-        basis = jnp.linalg.qr(jnp.hstack([level.vector.real, level.vector.imag])).Q
+        basis = jnp.linalg.qr(level.vector.reshape(space.size, -1)).Q
         part = space.graph.parts(couplings, basis.dtype)
         images = jnp.hstack([part(step, basis) for step in (0, 1, -1)])
         inside = basis.T @ images
@@ -79,7 +80,7 @@ def survey(
             leak=jnp.stack([basis.T * row @ basis for row in leak]),
             bare=basis[0],
         )
-        weights = (jnp.abs(level.vector) ** 2).astype(jnp.float32)
+        weights = (level.vector[::2] ** 2 + level.vector[1::2] ** 2).astype(jnp.float32)
         # Clouds that symmetry keeps out of the ground state matter as soon as it moves.
         lowest = (weights * (jnp.abs(np.arange(len(GRID)) - level.value.argmin()) <= 2)).max(axis=1)
         return Survey(reduced, level.value, (importance * weights).max(axis=1), lowest)

@@ -11,13 +11,13 @@ from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, r
 from jaxphase.numerics.device import serial_blas
 from jaxphase.polaron import reduced, states
 from jaxphase.polaron.hamiltonian import Space
-from jaxphase.polaron.reduced import Minimum, Reduced, Survey
+from jaxphase.polaron.reduced import Minimum, Survey
 from jaxphase.polaron.states import Hint, Point, State
 
 Rows = Float[AnyArray, "item 4"]
 Grids = Float[AnyArray, "item momentum"]
 
-_FLATNESS = 1e-3
+_FLATNESS = 1e-3  # the error allowed at the minimum, over the band's rise nearby
 
 
 class Scan(NamedTuple):
@@ -36,16 +36,19 @@ def state_chunks(space: Space) -> Chunks:
 
 # These matrices are small, and LAPACK's threads would mostly wait for each other.
 @serial_blas()
-def run_survey(space: Space, couplings: Rows, importance: np.ndarray) -> Survey:
-    chunks = Chunks(1, 12_000 * space.size)
-    return batch_map(reduced.survey, (space, importance), (couplings,), chunks, label="polarons")
+def run_survey(space: Space, couplings: Rows, importance: np.ndarray, residual: float) -> Survey:
+    shared, chunks = (space, importance, residual), Chunks(1, 12_000 * space.size)
+    return batch_map(reduced.survey, shared, (couplings,), chunks, label="polarons")
 
 
 @serial_blas()
-def run_scan(space: Space, tolerance: float, couplings: Rows, grids: Grids | None) -> Scan:
-    """Without `grids`, only the minimum is wanted."""
+def run_scan(
+    space: Space, tolerance: float, couplings: Rows, grids: Grids | None, polish: bool = False
+) -> Scan:
+    """Without `grids`, only the minimum is wanted. `polish` serves finite differences."""
     xp = array_module((space, couplings, grids))
-    basis: Reduced = run_survey(space, couplings, np.ones(len(reduced.GRID))).reduced
+    residual = 1e-7 if polish or grids is None else min(1e-3 * tolerance**0.5, 1e-5)
+    basis = run_survey(space, couplings, np.ones(len(reduced.GRID)), residual).reduced
     minimum = batch_map(reduced.minima, (), (basis, couplings[:, 0]), Chunks(1, 10**6))
     thresholds, shortfall = minimum.energy + couplings[:, 0], minimum.error[:, 1]
     if grids is None:

@@ -15,7 +15,7 @@ from jaxphase.polaron.scan import run_survey
 Weights = Float[np.ndarray, " cloud"]
 Probes = tuple[tuple[float, ...], ...]  # the couplings of the polarons that weigh the clouds
 
-SMALLEST, GROWTH = 1024, 4  # few sizes, because each compiles anew
+SMALLEST, GROWTH = 3072, 4  # few sizes, because each compiles anew
 _CLOUDS_A_CORE = 16
 
 
@@ -55,7 +55,7 @@ def select(request: Request) -> tuple[Space, Clouds]:
 
 
 def _weigh(space: Space, clouds: Clouds, request: Request) -> _Weighed:
-    found = run_survey(space, np.array(request.probes), np.array(request.importance))
+    found = run_survey(space, np.array(request.probes), np.array(request.importance), 1e-6)
     weights, ground = found.weights.max(axis=0), found.ground_weights.max(axis=0)
     important = np.array(request.importance) == 1
     lowest = found.energies.min(axis=1, keepdims=True)

@@ -40,7 +40,7 @@ def test_an_open_chain_learns_with_another_optimizer():
 
 def test_without_interaction_there_is_nothing_to_learn():
     data = jp.dft.sample(jp.Spinless(10, 5, V=0.0), jax.random.key(0))
-    free = jp.dft.train(data, jax.random.key(1))
+    free = jp.dft.train(data, jax.random.key(1), steps=300)
     state = jp.dft.ground_state(data.model, data.potential, functional=free)
     assert_allclose(state.energy, data.energy, atol=1e-9)
     assert_allclose(state.density, data.density, atol=1e-7)

@@ -96,7 +96,7 @@ def test_a_batch_becomes_a_table(data_folder):
         ((0.0,), {}, "omega.*must be positive"),
         (([1, 2], [1, 2, 3]), {}, "do not broadcast"),
         ((0.1, 0, 0, 3.0), {}, "too strong.*900 phonons"),
-        ((1.0, 1.0), {"max_clouds": 2000}, "too strong.*max_clouds=2000"),
+        ((1.0, 1.0), {"max_clouds": 4000}, "too strong.*max_clouds=4000"),
         ((6.0, 1.0), {"tolerance": 0}, "tolerance must be positive"),
     ],
 )
