@@ -107,13 +107,14 @@ def by_series(
     """
     states, lane = len(hamiltonian.physical), couplings[None]
     temperatures = jnp.where(wanted, temperatures, 1 / rounding())
-    bottom, top = _bounds(hamiltonian, *jax.lax.stop_gradient((lane, temperatures.min())))
+    bottom, top, tight = _bounds(hamiltonian, *jax.lax.stop_gradient((lane, temperatures.min())))
     radius = (top - bottom) / 2
     coefficients = _factors(radius * chebyshev.HEIGHTS / temperatures[:, None]) @ transform
     # No moment exceeds the number of states, and the partition sum is about 1 or more.
     matters = jnp.abs(coefficients).max(axis=(0, 1)) > max(1e-9 / states, rounding())
     terms = jnp.max(matters * jnp.arange(1, chebyshev.TERMS + 1), initial=8)
     enough = (terms < chebyshev.TERMS - 8) & (radius / temperatures.min() < chebyshev.TERMS**2 / 8)
+    enough &= tight
     shifted = hamiltonian.operator(lane).shifted(bottom + radius, couplings.dtype)
     (whole,) = hamiltonian.blocks
 
@@ -138,8 +139,8 @@ def _factors(x: Float[Array, "temperature level"]) -> Float[Array, "temperature 
 
 def _bounds(
     hamiltonian: Hamiltonian, couplings: Float[Array, "1 term"], coldest: Float[Array, ""]
-) -> tuple[Float[Array, ""], Float[Array, ""]]:
-    """Of the spectrum. Each T by which the bottom is too low costs the sums a factor e."""
+) -> tuple[Float[Array, ""], Float[Array, ""], Bool[Array, ""]]:
+    """Of the spectrum, and whether the bottom is tight: each T of slack costs a factor e."""
     slack = jnp.minimum(coldest, 0.1) / 10
     schedule = Schedule(41, cycles=50, dtype=jnp.float32)
     operator = hamiltonian.operator(couplings)
@@ -155,4 +156,8 @@ def _bounds(
         return image / (1 + image.max()) + rounding() ** 2, jnp.minimum(top, ratio)
 
     _, top = jax.lax.fori_loop(0, 12, power_step, (jnp.ones_like(diagonal), jnp.inf))
-    return (level.value - level.residual)[0] - slack, diagonal.min() + top
+    return (
+        (level.value - level.residual)[0] - slack,
+        diagonal.min() + top,
+        level.residual[0] < coldest,
+    )

@@ -14,7 +14,12 @@ from jaxphase.gp.kernels import BASES, SCALES, VARIANCE, Fold, Standardised
 from jaxphase.gp.likelihood import Fitted, maximise
 from jaxphase.gp.scoring import fisher_scoring
 from jaxphase.numerics.batch import Chunks, batch_map, progress_bar
-from jaxphase.numerics.checks import ConvergenceError, finite_reals, whole_number
+from jaxphase.numerics.checks import (
+    ConvergenceError,
+    finite_reals,
+    require_double_precision,
+    whole_number,
+)
 from jaxphase.numerics.device import require_memory
 
 FEWEST_POINTS, MOST_POINTS = 5, 5000
@@ -101,8 +106,7 @@ def _checked(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nda
         )
     if np.ptp(values) == 0:
         raise ValueError(f"every value to fit is {values[0]}, so there is nothing to learn")
-    if values.dtype != np.float64:
-        raise ValueError("the kernel search needs double precision: unset JAX_ENABLE_X64")
+    require_double_precision("the kernel search")
     return points, values
 
 

@@ -32,6 +32,11 @@ def rounding() -> float:
     return float(jnp.finfo(jnp.result_type(float)).eps)
 
 
+def require_double_precision(job: str) -> None:
+    if jnp.result_type(float) != np.float64:
+        raise ValueError(f"{job} needs double precision: unset JAX_ENABLE_X64")
+
+
 def no_tangent(flags: AnyArray) -> AnyArray:
     """What a derivative rule gives for an output that is not a float."""
     return np.zeros(flags.shape, jax.dtypes.float0)

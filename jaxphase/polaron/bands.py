@@ -5,7 +5,13 @@ import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from jaxphase.models import Band, Polaron, PolaronGroundState
-from jaxphase.numerics.checks import array_module, finite_reals, is_traced, whole_number
+from jaxphase.numerics.checks import (
+    array_module,
+    finite_reals,
+    is_traced,
+    require_double_precision,
+    whole_number,
+)
 from jaxphase.polaron import implicit
 from jaxphase.polaron.growth import Goal, grow
 from jaxphase.polaron.hamiltonian import Space
@@ -96,8 +102,9 @@ def _grids(rows: Rows, grid: Float[ArrayLike, "*grid"]) -> Grids:
 
 
 def _goal(tolerance: float, extent: int | None, max_clouds: int) -> Goal:
-    if not tolerance > 0:
-        raise ValueError(f"tolerance must be positive: got {tolerance}")
+    require_double_precision("the polaron solver")
+    if not 0 < tolerance < np.inf:
+        raise ValueError(f"tolerance must be positive and finite: got {tolerance}")
     extent = None if extent is None else whole_number(extent, "extent", least=1)
     return Goal(float(tolerance), extent, whole_number(max_clouds, "max_clouds", least=SMALLEST))
 
@@ -123,9 +130,10 @@ def _grow(rows: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]:
             "clouds cannot be chosen for couplings under jit or vmap. Choose them beforehand, by "
             "space = jaxphase.polaron.space(polaron), and pass space=space."
         )
+    if is_traced(grids):  # they may lie anywhere, also between those that are tried
+        grids, goal = _grids(rows, GRID), goal._replace(tolerance=goal.tolerance / 2)
     with jax.core.eval_context():  # host work, even inside a caller's jit
-        known = _grids(rows, GRID) if is_traced(grids) else jax.tree.map(np.asarray, grids)
-        return grow(np.asarray(rows), known, goal)
+        return grow(*jax.tree.map(np.asarray, (rows, grids)), goal)
 
 
 def _restore(fields: tuple, shape: tuple[int, ...]) -> list[jax.Array]:

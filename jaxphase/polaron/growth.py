@@ -11,27 +11,25 @@ from jaxphase.polaron.clouds import MOST_PHONONS, RADIUS, Limits
 from jaxphase.polaron.far import RESOLUTION
 from jaxphase.polaron.hamiltonian import Space
 from jaxphase.polaron.reduced import GRID
-from jaxphase.polaron.scan import Grids, Rows, Scan, run_scan
+from jaxphase.polaron.scan import BYTES_A_CLOUD, Grids, Rows, Scan, run_scan
 from jaxphase.polaron.selection import GROWTH, SMALLEST, Probes, Request, select
 
-_PROBES_A_SIZE = 3
-_BEST_GAIN = 10_000  # more than one size has ever been seen to lower a large error
+_PROBES_A_SIZE = 4
+_BEST_GAIN = 10_000  # far more than a step in size lowers an error that is still large
 
 
 class Goal(NamedTuple):
     tolerance: float
     extent: int | None
     max_clouds: int
-    one_space: bool = (
-        False  # for the whole batch; else each polaron stops at the first that will do
-    )
+    one_space: bool = False  # else each polaron stops at the first space that serves it
     every_coupling: bool = False  # the space is to serve derivatives in couplings that are zero
 
 
 def grow(couplings: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]:
     """The last space, and the scan of every polaron."""
     _refuse_too_many_phonons(couplings)
-    guess = np.abs(couplings[:, 1:]).sum(axis=1) / couplings[:, 0]
+    guess = (np.abs(couplings[:, 1:]).sum(axis=1) / couplings[:, 0]) ** 8  # at their errors
     probes = _hardest(couplings, guess, goal.every_coupling)
     first = Request(SMALLEST, probes, _importance(grids), Limits(RADIUS, goal.extent), False, None)
     return _grow_from(first, couplings, grids, goal)
@@ -40,9 +38,8 @@ def grow(couplings: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]
 def _grow_from(
     request: Request, couplings: Rows, grids: Grids | None, goal: Goal
 ) -> tuple[Space, Scan]:
-    require_memory(
-        12_000 * request.size, f"a space of {request.size:,} clouds", "Raise the tolerance."
-    )
+    job = f"a space of {request.size:,} clouds"
+    require_memory(BYTES_A_CLOUD * request.size, job, "Raise the tolerance.")
     space, _ = select(request)
     scan = run_scan(space, goal.tolerance, couplings, grids)
     failed = ~(scan.shortfall <= goal.tolerance)
@@ -68,7 +65,7 @@ def _next(request: Request, couplings: Rows, scan: Scan, goal: Goal) -> Request:
         )
     if request.far_phonon and goal.tolerance < RESOLUTION and not scan.bound.all():
         raise ConvergenceError(
-            f"some momenta lie on the threshold, where the tolerance cannot be below {RESOLUTION:g}."
+            f"some momenta lie on the threshold, where tolerance must be at least {RESOLUTION:g}."
         )
     # Too few clouds can fake a state near the threshold, so the ground state comes first.
     near = scan.near.any(axis=1) & (errors < 0.1 * scan.minimum.margin)
@@ -89,9 +86,8 @@ def _next(request: Request, couplings: Rows, scan: Scan, goal: Goal) -> Request:
         probes = tuple(sorted({*probes, *request.probes}))
     far_phonon |= request.far_phonon and goal.one_space
     radius = _radius(couplings[:, 0].min(), goal.tolerance, size) if far_phonon else RADIUS
-    return Request(
-        size, probes, request.importance, Limits(radius, goal.extent), far_phonon, request
-    )
+    limits = Limits(radius, goal.extent)
+    return Request(size, probes, request.importance, limits, far_phonon, request)
 
 
 def _name(couplings: np.ndarray) -> str:
@@ -101,7 +97,7 @@ def _name(couplings: np.ndarray) -> str:
 
 def _refuse_too_many_phonons(couplings: Rows) -> None:
     omega, ssh, breathing, holstein = couplings.T
-    phonons = np.max((2 * ssh**2 + 2 * breathing**2 + holstein**2) / omega**2, initial=0)
+    phonons = np.max((2 * ssh**2 + 2 * breathing**2 + holstein**2) / omega**2)
     if phonons > MOST_PHONONS / 2:
         raise ValueError(
             f"the coupling is too strong beside omega: the cloud would hold about {phonons:.0f} "
@@ -110,10 +106,14 @@ def _refuse_too_many_phonons(couplings: Rows) -> None:
 
 
 def _hardest(couplings: Rows, errors: np.ndarray, every_coupling: bool) -> Probes:
-    """The polarons with the largest errors, rounded to steps of 9%."""
+    """Polarons that have large errors and differ from each other, rounded to steps of 9%."""
     rounded = np.sign(couplings) * 2 ** (np.round(8 * np.log2(np.abs(couplings) + 1e-30)) / 8)
-    distinct = dict.fromkeys(map(tuple, rounded[np.argsort(-errors)].tolist()))
-    probes = list(distinct)[:_PROBES_A_SIZE] or [(1.0, 0.0, 0.0, 0.0)]
+    places = np.column_stack([np.log(rounded[:, 0]), rounded[:, 1:] / rounded[:, :1]])
+    probes, distance = [], np.full(len(places), 1e3)
+    for _ in range(_PROBES_A_SIZE):
+        pick = np.argmax(distance * errors**0.25)
+        probes.append(tuple(rounded[pick].tolist()))
+        distance = np.minimum(distance, np.linalg.norm(places - places[pick], axis=1))
     if every_coupling:
         probes.append(tuple(g or 0.05 * probes[0][0] ** 0.5 for g in probes[0]))
     return tuple(sorted(set(probes)))

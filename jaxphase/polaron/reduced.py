@@ -61,7 +61,7 @@ def survey(
         def target(values: Array, gaps: Array) -> Array:
             # States at the threshold converge slowly, and are solved again anyway.
             crowded = (values - values.min() > 0.95 * couplings[0]) & (gaps < 0.1)
-            return jnp.where(crowded, 1e-4, jnp.maximum(residual, 100 * rounding()))
+            return jnp.where(crowded, 1e-4, residual)
 
         start = jnp.zeros((2 * space.size, len(GRID))).at[::2].set(space.start[:, None])
         operator = space.graph.real_operator(couplings, jnp.asarray(GRID))

@@ -17,6 +17,7 @@ from jaxphase.polaron.states import Hint, Point, State
 Rows = Float[AnyArray, "item 4"]
 Grids = Float[AnyArray, "item momentum"]
 
+BYTES_A_CLOUD = 12_000  # in a survey
 _FLATNESS = 1e-3  # the error allowed at the minimum, over the band's rise nearby
 
 
@@ -37,7 +38,7 @@ def state_chunks(space: Space) -> Chunks:
 # These matrices are small, and LAPACK's threads would mostly wait for each other.
 @serial_blas()
 def run_survey(space: Space, couplings: Rows, importance: np.ndarray, residual: float) -> Survey:
-    shared, chunks = (space, importance, residual), Chunks(1, 12_000 * space.size)
+    shared, chunks = (space, importance, residual), Chunks(1, BYTES_A_CLOUD * space.size)
     return batch_map(reduced.survey, shared, (couplings,), chunks, label="polarons")
 
 
@@ -66,22 +67,19 @@ def run_scan(
     near = first.energy > threshold - own.margin
     found = State(first.energy, first.residue, first.leak + first.unresolved[:, None], near | True)
     rough = first.unresolved > tolerance / 100
-    if space.core is None and space.extent is None:
-        # Only a far phonon can tell what happens there.
+    if space.core is not None:
+        redo = rough | near | (first.leak[:, 1] > tolerance / 10)
+    elif space.extent is not None:  # confined clouds have no states that hug the threshold
+        redo = rough & (first.energy < threshold + own.margin)
+    else:  # only a far phonon could tell what happens near it
         found = found._replace(error=found.error + (near * own.margin)[:, None])
         redo = rough & ~near
-    else:
-        missed = first.leak[:, 1] > tolerance / 10
-        redo = (
-            rough | near | missed if space.core else rough & (first.energy < threshold + own.margin)
-        )
     points = Point(couplings[item], momenta)
     hints = Hint(own.momentum, own.energy, xp.minimum(first.energy, threshold))
 
     def again(*items: tuple) -> State:
-        return batch_map(
-            _states, (space, tolerance), items, state_chunks(space), label="polaron states"
-        )
+        shared, chunks = (space, tolerance), state_chunks(space)
+        return batch_map(_states, shared, items, chunks, label="polaron states")
 
     # A space that fails at the minimum has to grow anyway.
     found = redo_where(redo & (own.error[:, 1] <= tolerance), again, (points, hints), found)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from jaxphase.numerics.checks import ConvergenceError, require, rounding
+from jaxphase.numerics.checks import ConvergenceError, require
 from jaxphase.numerics.lanczos import Lanes, Operator, Schedule, Vectors, lowest_level
 from jaxphase.numerics.perturbation import outside_tangent
 from jaxphase.polaron import far
@@ -39,7 +39,7 @@ class State(NamedTuple):
 
 def state(space: Space, tolerance: float, point: Point, hint: Hint) -> State:
     """Its energy may lie above the threshold, if nothing is bound."""
-    residual = jnp.clip(0.01 * tolerance**0.5, 100 * rounding(), 1e-4)
+    residual = jnp.minimum(0.01 * tolerance**0.5, 1e-4)
     energy, vector, converged = _lowest(space, point, hint, residual)
     weights = jnp.abs(vector[:, 0]) ** 2
     error = space.graph.leak(point.couplings, hint.lowest) @ weights[: space.size]
@@ -76,10 +76,8 @@ def _lowest(
         return level.value[0], level.vector, level.residual[0] <= residual
 
     stretch = far.stretcher(space.core, point.couplings, hint.valley)
-
-    schedule = Schedule(
-        97, 30, point.couplings.dtype
-    )  # the stretch would magnify float32's rounding
+    # Full precision, because the stretch magnifies rounding too.
+    schedule = Schedule(97, 30, point.couplings.dtype)
 
     def target(value: Lanes, gap: Lanes) -> Lanes:
         return jnp.maximum(residual, 0.01 * jnp.minimum(jnp.abs(value), gap))
@@ -119,7 +117,7 @@ def _push(space: Space, point: Point, hint: Hint, change: Point, vector: Vectors
 
 @jax.custom_jvp
 def _eigenpair(space: Space, point: Point, hint: Hint) -> tuple[Float[Array, ""], Vectors]:
-    energy, vector, converged = _lowest(space, point, hint, max(1e-9, 100 * rounding()))
+    energy, vector, converged = _lowest(space, point, hint, 1e-9)
     return require((energy, vector), converged, UNCONVERGED, ConvergenceError)
 
 
@@ -128,7 +126,6 @@ def _eigenpair_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     space, point, hint = primals
     energy, vector = _eigenpair(space, point, hint)
     push = _push(space, point, hint, tangents[1], vector)
-    tangent = outside_tangent(
-        _operator(space, point, hint), energy, push, energy[None], vector[None]
-    )
+    operator = _operator(space, point, hint)
+    tangent = outside_tangent(operator, energy, push, energy[None], vector[None])
     return (energy, vector), (jnp.vdot(vector, push).real, tangent)
