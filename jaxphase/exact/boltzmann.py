@@ -156,8 +156,5 @@ def _bounds(
         return image / (1 + image.max()) + rounding() ** 2, jnp.minimum(top, ratio)
 
     _, top = jax.lax.fori_loop(0, 12, power_step, (jnp.ones_like(diagonal), jnp.inf))
-    return (
-        (level.value - level.residual)[0] - slack,
-        diagonal.min() + top,
-        level.residual[0] < coldest,
-    )
+    (value,), (residual,) = level.value, level.residual
+    return value - residual - slack, diagonal.min() + top, residual < coldest

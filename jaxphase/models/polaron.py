@@ -65,13 +65,15 @@ class Band(Summarised):
     polaron: Polaron
 
     def table(self, controls: Mapping[str, ArrayLike] | None = None) -> dict[str, np.ndarray]:
-        """Columns for `gp.search` and `transitions.locate`: "K", the `controls`, and "E".
+        """Columns "K", the `controls` and "E", for `transitions.locate` or `gp.search`.
 
         `controls` names arrays shaped like the batch, such as {"lambda": strengths}. The default
         is the couplings that vary.
         """
         if controls is None:
             controls = {name: g for name, g in vars(self.polaron).items() if len(np.unique(g)) > 1}
+        if not isinstance(controls, Mapping):
+            raise TypeError(f"controls must be a dict of names and values: got {controls!r}")
         batch, columns = self.polaron.shape, {"K": np.asarray(self.momentum)}
         for name, values in controls.items():
             if name in ("K", "E"):

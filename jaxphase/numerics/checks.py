@@ -63,6 +63,8 @@ def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
     """`values` as a float array of the working precision, or an error that names them."""
     xp = array_module(values)
     array = xp.asarray(values)
+    if values is None:
+        raise TypeError(f"{name} must hold real numbers: got None")
     if not any(jnp.issubdtype(array.dtype, kind) for kind in _REAL):
         raise TypeError(f"{name} must hold real numbers: got dtype {array.dtype}")
     array = array.astype(jnp.result_type(float))

@@ -133,7 +133,7 @@ def _grow(rows: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]:
     if is_traced(grids):  # they may lie anywhere, also between those that are tried
         grids, goal = _grids(rows, GRID), goal._replace(tolerance=goal.tolerance / 2)
     with jax.core.eval_context():  # host work, even inside a caller's jit
-        return grow(*jax.tree.map(np.asarray, (rows, grids)), goal)
+        return grow(np.asarray(rows), jax.tree.map(np.asarray, grids), goal)
 
 
 def _restore(fields: tuple, shape: tuple[int, ...]) -> list[jax.Array]:
