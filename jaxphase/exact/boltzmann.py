@@ -151,7 +151,7 @@ def _bounds(
 
     def power_step(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         vector, top = state
-        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector, None)
+        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector)
         ratio = jnp.max(image / vector)
         return image / (1 + image.max()) + rounding() ** 2, jnp.minimum(top, ratio)
 

@@ -69,7 +69,7 @@ def _operators(plan: Plan) -> tuple:
 def _aim(sector: Sector, count: int, differentiated: bool) -> float:
     """For residual / gap."""
     # Finite differences magnify the iteration's error, so it is driven down where that is cheap.
-    if differentiated or count * sector.states <= 10**5:
+    if differentiated or count * sector.states <= 30_000:
         return 1e-11
     # Spin multiplets that lie within the residual share a density, but not an energy.
     return eigensolvers.density_tolerance() / (10 if len(sector.species) == 2 else 1)

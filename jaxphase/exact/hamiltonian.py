@@ -38,15 +38,24 @@ class Block(eqx.Module):
     def leave(self, vectors: Vectors) -> Vectors:
         return vectors
 
-    def hop(self, rows: Vectors, angle: Lanes | None) -> Vectors:
-        real = jnp.finfo(rows.dtype).dtype
-        hopped = jnp.zeros_like(rows)
-        for slot, targets in enumerate(self.targets):
-            element = self.elements[slot, :, None].astype(real)
-            if angle is not None:
-                sine = self.directions[slot, :, None] * jnp.sin(angle).astype(real)
-                element = jax.lax.complex(element * jnp.cos(angle).astype(real), element * sine)
-            hopped += element * take(rows, targets)
+    def hop(self, rows: Float[Array, "row column"]) -> Float[Array, "row column"]:
+        return self._gather(self.targets, rows)
+
+    def twisted_hop(self, rows: Vectors, angle: Lanes, always: Bool[Array, ""]) -> Vectors:
+        """The phases go on first, so that the gathers are real, which is far faster."""
+        phase = jnp.exp(1j * angle).astype(rows.dtype)
+        forward, backward = (
+            jnp.hstack([v.real, v.imag]) for v in (phase * rows, phase.conj() * rows)
+        )
+        targets = self.targets + jnp.uint32(len(rows)) * (self.directions < 0)
+        both = jnp.vstack([forward, backward])
+        hopped = unfused(lambda _, both: self._gather(targets, both), always, forward, both)
+        return jax.lax.complex(*jnp.hsplit(hopped, 2))
+
+    def _gather(self, targets: Int[Array, "slot row"], source: Array) -> Array:
+        hopped = jnp.zeros((targets.shape[1], source.shape[1]), source.dtype)
+        for rows, elements in zip(targets, self.elements, strict=True):
+            hopped += elements[:, None].astype(source.dtype) * take(source, rows)
         return hopped
 
 
@@ -99,13 +108,14 @@ class Hamiltonian(eqx.Module):
         return total
 
     def hop(self, couplings: Couplings, vectors: Vectors) -> Vectors:
-        angle = couplings[:, -1] / self.sites if self.has_flux else None
-        if len(self.blocks) == 1:
-            return self.blocks[0].hop(vectors, angle)
+        if len(self.blocks) == 1 and not self.has_flux:
+            return self.blocks[0].hop(vectors)
 
         def along(block: Block) -> Vectors:
-            hop = functools.partial(block.hop, angle=angle)
-            return block.leave(unfused(hop, self.physical[0, 0], block.enter(vectors)))
+            always, rows = self.physical[0, 0], block.enter(vectors)
+            if self.has_flux:
+                return block.leave(block.twisted_hop(rows, couplings[:, -1] / self.sites, always))
+            return block.leave(unfused(block.hop, always, rows))
 
         return functools.reduce(add, map(along, self.blocks))
 
