@@ -115,7 +115,8 @@ class Hamiltonian(eqx.Module):
             always, rows = self.physical[0, 0], block.enter(vectors)
             if self.has_flux:
                 return block.leave(block.twisted_hop(rows, couplings[:, -1] / self.sites, always))
-            return block.leave(unfused(block.hop, always, rows))
+            # A lambda, because JAX hashes the function, and a bound method holds arrays.
+            return block.leave(unfused(lambda rows: block.hop(rows), always, rows))
 
         return functools.reduce(add, map(along, self.blocks))
 
