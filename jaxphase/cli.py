@@ -5,11 +5,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from jaxphase import store
 from jaxphase.numerics.checks import ConvergenceError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 app = typer.Typer(
     help="Solve what is small or easy, learn from it, and predict what is large or hard.",
@@ -32,27 +36,38 @@ def demo(
         _check_figure_path(out)
         results = run(seed)
         print(results.table())
-        results.figure().savefig(out, dpi=130)
+        _save(results.figure(), out)
         print(f"\nSaved {out}")
 
 
 @app.command()
 def extrapolate(
-    file: Annotated[Path, typer.Argument(help="A table of text, with a header.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table of text. Without a header, give its columns by number.")
+    ],
     target: Annotated[str, typer.Option(help="The column to fit, such as an energy.")],
-    minimize: Annotated[str, typer.Option(help="The column over which the target is minimised.")],
-    scan: Annotated[str, typer.Option(metavar="NAME=LOW:HIGH", help="Where to look.")],
+    scan: Annotated[list[str], typer.Option(metavar="NAME=LOW:HIGH", help="Where to look.")],
+    minimize: Annotated[
+        str | None, typer.Option(help="The column over which the target is minimised.")
+    ] = None,
+    zero: Annotated[bool, typer.Option("--zero", help="Instead, find changes of sign.")] = False,
     at: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another input column.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Save a figure of the minimum here.")] = None,
+    error: Annotated[str | None, typer.Option(help="The column of error bars.")] = None,
+    depth: Annotated[int, typer.Option(help="The last level of the kernel search.")] = 3,
+    plot: Annotated[
+        Path | None, typer.Option(help="Save a figure of the data and the extrapolation here.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Find the transitions beyond a table of data from inside one phase."""
     from jaxphase.transitions import locate
 
     with _plain_errors():
-        control, (low, high) = _assignment(scan, "--scan", "NAME=LOW:HIGH")
+        if len(scan) > 1:
+            raise ValueError("give --scan once. For two controls, see jaxphase.transitions.diagram")
+        control, (low, high) = _assignment(scan[0], "--scan", "NAME=LOW:HIGH")
         held = [_assignment(text, "--at", "NAME=VALUE") for text in at or []]
         fixed = {name: value for name, (value,) in held}
         if len(fixed) < len(held):
@@ -60,17 +75,20 @@ def extrapolate(
         if plot:
             _check_figure_path(plot)
         found = locate(
-            file, target=target, minimize=minimize, scan={control: (low, high)}, at=fixed
+            file,
+            target=target,
+            minimize=minimize,
+            zero=zero,
+            scan={control: (low, high)},
+            at=fixed,
+            error=error,
+            depth=depth,
         )
         print(json.dumps(found.as_dict()) if as_json else found)
         if plot:
-            from matplotlib.figure import Figure
+            from jaxphase.plot import overview
 
-            from jaxphase.plot import order_parameter
-
-            figure = Figure(layout="constrained")
-            order_parameter(found, figure.subplots()).set_title(f"verdict: {found.verdict}")
-            figure.savefig(plot, dpi=130)
+            _save(overview(found), plot)
 
 
 @contextmanager
@@ -94,11 +112,16 @@ def _assignment(text: str, option: str, form: str) -> tuple[str, list[float]]:
     return name.strip(), numbers
 
 
+def _save(figure: "Figure", path: Path) -> None:
+    with store.replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+
+
 def _check_figure_path(path: Path) -> None:
     """Complain before the work rather than after it."""
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"a figure's name must end in .png, .pdf or .svg: got {path}")
-    writable = os.access(path if path.exists() else path.parent, os.W_OK)
+    writable = all(os.access(part, os.W_OK) for part in (path.parent, path) if part.exists())
     if path.is_dir() or not path.parent.is_dir() or not writable:
         raise ValueError(
             f"cannot write {path}: it must be a file in a folder that you can write to"

@@ -1,13 +1,18 @@
 """Figures. Each function draws on `ax`, or on the current axes, and returns it."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 
 import matplotlib.pyplot as plt
 import numpy as np
 from jaxtyping import ArrayLike, Float
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 
-from jaxphase.transitions import Findings
+from jaxphase.transitions import Diagram, Findings
+from jaxphase.transitions.belief import Z
+from jaxphase.transitions.routes import points_at
 
 # Okabe and Ito's colours, with markers that differ as well, for the colour-blind.
 BLACK, BLUE, ORANGE, GREY = "#000000", "#0072B2", "#D55E00", "#999999"
@@ -23,7 +28,7 @@ def densities(profiles: Mapping[str, Float[ArrayLike, " site"]], ax: Axes | None
     ax = ax or plt.gca()
     for index, (name, density) in enumerate(profiles.items()):
         style = _STYLES[index] if index < len(_STYLES) else {"marker": "+", "linestyle": "none"}
-        ax.plot(np.asarray(density), label=name.replace("$", r"\$"), **style)
+        ax.plot(np.asarray(density), label=_plain(name), **style)
     ax.set(xlabel="site", ylabel="density", ylim=(0, 1.15), yticks=[0, 0.5, 1])
     ax.locator_params(axis="x", integer=True)
     ax.legend(loc="upper center", ncols=3, frameon=False)
@@ -32,16 +37,115 @@ def densities(profiles: Mapping[str, Float[ArrayLike, " site"]], ax: Axes | None
 
 def order_parameter(found: Findings, ax: Axes | None = None) -> Axes:
     """Where the predicted minimum lies along the scan, with the data's range and transitions."""
-    ax = ax or plt.gca()
-    coordinate, control, *_ = found.fit.columns or ()
-    known = found.fit.x[:, 1]
-    ax.axvspan(known.min(), known.max(), color=GREY, alpha=0.25, linewidth=0, label="data")
+    coordinate, ax = _coordinate(found), ax or plt.gca()
+    ax.axvspan(*found.line.known, color=GREY, alpha=0.25, linewidth=0, label="data")
     ax.plot(found.controls, found.minimum, ".", color=BLUE, markersize=3, label="predicted")
+    _mark_transitions(found, ax)
+    low, high = found.fit.x[:, 0].min(), found.fit.x[:, 0].max()
+    ax.update_datalim([(found.line.known[0], low), (found.line.known[0], high)])
+    ax.autoscale_view()
+    ax.set(xlabel=_plain(found.control), ylabel=f"{_plain(coordinate)} at the minimum")
+    ax.legend()
+    return ax
+
+
+def slices(found: Findings, ax: Axes | None = None) -> Axes:
+    """The rows, and the surface with its 95% band at some controls: dashed beyond the data."""
+    coordinate, ax, fit, line = _coordinate(found), ax or plt.gca(), found.fit, found.line
+    reached = np.concatenate([line.known, found.controls])
+    controls = np.unique(np.linspace(reached.min(), reached.max(), 6))
+    colours = plt.cm.ScalarMappable(Normalize(reached.min(), reached.max()), "viridis")
+    rows, values, errors = (part[line.closest(fit.x[:, 1:])] for part in (fit.x, fit.y, fit.error))
+    ax.errorbar(rows[:, 0], values, errors, linestyle="none", color=GREY, linewidth=0.5)
+    ax.scatter(rows[:, 0], values, s=9, color=colours.to_rgba(rows[:, 1]), zorder=3)
+
+    grid = np.linspace(fit.x[:, 0].min(), fit.x[:, 0].max(), 101)
+    curves = fit.predict(points_at(grid, line.settings(controls)[:, None]))
+    for control, mean, std in zip(
+        controls, *map(np.asarray, (curves.mean, curves.std)), strict=True
+    ):
+        style = "-" if line.known[0] <= control <= line.known[1] else "--"
+        ax.plot(grid, mean, style, color=colours.to_rgba(control), linewidth=1)
+        band = mean - Z * std, mean + Z * std
+        ax.fill_between(grid, *band, color=colours.to_rgba(control), alpha=0.25, linewidth=0)
+    ax.figure.colorbar(colours, ax=ax, label=_plain(found.control))
+    ax.set(xlabel=_plain(coordinate), ylabel=_plain(found.target))
+    return ax
+
+
+def deciding(found: Findings, ax: Axes | None = None, index: int = 0) -> Axes:
+    """What changes sign at one of the transitions: in the data, and beyond with its 95% band."""
+    if not found.beliefs:
+        raise ValueError("nothing here comes near a transition, so there is nothing to draw")
+    ax, belief, line = ax or plt.gca(), found.beliefs[index], found.line
+    low, high = np.clip(line.extent(), *(found.trusted + np.array([-1, 1]) * line.width / 2))
+    controls = np.linspace(low, high, 200)
+    lower, median, upper = belief.band(controls)
+    settings, values, errors = (
+        part[line.closest(belief.measured.settings)] for part in belief.measured
+    )
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.errorbar(
+        settings[:, 0], values, Z * errors, fmt="o", color=BLACK, markersize=3, label="data"
+    )
+    ax.plot(controls, median, color=BLUE, label="extrapolated")
+    ax.set_ylim(ax.get_ylim())  # the band may grow without bound
+    ax.fill_between(controls, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label="95%")
+    _mark_transitions(found, ax)
+    ax.set(xlabel=_plain(found.control), ylabel=_plain(belief.quantity))
+    ax.legend()
+    return ax
+
+
+def overview(found: Findings) -> Figure:
+    """A new figure with each of the plots above that applies."""
+    panels: list[Callable] = [] if found.zero else [slices, order_parameter]
+    deciders = range(min(len(found.beliefs), 1 if found.zero else 2))
+    panels += [functools.partial(deciding, index=index) for index in deciders]
+    figure = Figure(figsize=(1.5 + 4.3 * len(panels), 4.2), layout="constrained")
+    for panel, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        panel(found, ax)
+    figure.suptitle(f"verdict: {found.verdict}")
+    return figure
+
+
+def phase_diagram(found: Diagram, ax: Axes | None = None) -> Axes:
+    """The predicted minimum over two controls, hatched where it cannot be trusted."""
+    ax, one = ax or plt.gca(), found.lines[0]
+    mesh = ax.pcolormesh(found.first, found.second, found.values, cmap="cividis", rasterized=True)
+    label = one.target if one.zero else f"{_coordinate(one)} at the minimum"
+    ax.figure.colorbar(mesh, ax=ax, label=_plain(label))
+    limits = {"xlim": found.first[[0, -1]], "ylim": found.second[[0, -1]]}
+    lows, highs = np.clip([line.trusted for line in found.lines], *limits["xlim"]).T
+    hatch: dict = {"hatch": "//", "facecolor": "none", "edgecolor": GREY, "linewidth": 0}
+    ax.fill_betweenx(found.held, found.first[0], lows, step="mid", label="not trusted", **hatch)
+    ax.fill_betweenx(found.held, highs, found.first[-1], step="mid", **hatch)
+    ax.plot(*one.line.data[:, :2].T, "o", color="white", mec=BLACK, markersize=4, label="data")
+    points = [
+        (change.location, held, change.location - change.low, change.high - change.location)
+        for held, line in zip(found.held, found.lines, strict=True)
+        for change in line.transitions
+    ]
+    x, y, *errors = np.reshape(points, (-1, 4)).T
+    ax.errorbar(x, y, xerr=errors, fmt="D", color=ORANGE, markersize=4, label="transition")
+    ax.set(xlabel=_plain(found.controls[0]), ylabel=_plain(found.controls[1]), **limits)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return ax
+
+
+def _mark_transitions(found: Findings, ax: Axes) -> None:
     for transition in found.transitions:
         label = f"{transition.kind} at {transition.location:.4g}"
         ax.axvline(transition.location, color=ORANGE, linestyle="--", linewidth=1, label=label)
         ax.axvspan(transition.low, transition.high, color=ORANGE, alpha=0.3, linewidth=0)
-    ax.set_xlabel(control, parse_math=False)
-    ax.set_ylabel(f"{coordinate} at the minimum", parse_math=False)
-    ax.legend()
-    return ax
+
+
+def _coordinate(found: Findings) -> str:
+    if found.zero:
+        raise ValueError("these findings are of a change of sign, so they have no minimum to draw")
+    return (found.fit.columns or ())[0]
+
+
+def _plain(text: object) -> str:
+    """Users' text, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 _SPACES = r"\s+"
 _SEPARATORS = (";", "\t", ",", "|", _SPACES)
 # Neither empty nor a comment. A spreadsheet's #DIV/0! or #N/A is a bad cell, not a comment.
 _ROW = re.compile(r'[\s,;|"]*([^\s,;|"#%]|#N/A|#[A-Z/0]+[!?])')
+_NOTE = re.compile(r"\s#\s[^,;|\t]*$")
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _LARGEST_FILE = 16 * 2**20  # bytes: far more rows than a Gaussian process can take
 
 
@@ -42,8 +44,9 @@ def read(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
     return frame.assign(**{name: _numbers(frame[name]) for name in wanted})
 
 
-def _matches(name: str, header: Iterable) -> list:
+def _matches(name: Any, header: Iterable) -> list:
     """Letter case matters only where it tells columns apart, as with T and t."""
+    name = str(name).strip()
     exact = [column for column in header if str(column).strip() == name]
     return exact or [column for column in header if str(column).strip().lower() == name.lower()]
 
@@ -61,13 +64,18 @@ def _numbers(column: pd.Series) -> Float[np.ndarray, " row"]:
     if numbers.dtype.kind == "c":
         raise ValueError(f"column {column.name!r} holds complex numbers")
     values = numbers.to_numpy(float, na_value=np.nan)
-    if not np.isfinite(values).all():
-        row = int(np.argmin(np.isfinite(values)))
+    require(column, np.isfinite(values), "is not a finite number")
+    return values
+
+
+def require(column: pd.Series, holds: Bool[np.ndarray, " row"], complaint: str) -> None:
+    """Raise an error that names the first cell for which `holds` is false."""
+    if not np.all(holds):
+        row = int(np.argmin(holds))
         raise ValueError(
             f"{column.index.name or 'row'} {column.index[row]}, column {column.name!r}: "
-            f"{str(column.iloc[row])!r} is not a finite number"
+            f"{str(column.iloc[row])!r} {complaint}"
         )
-    return values
 
 
 def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
@@ -79,11 +87,12 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
 
-    start, separator, header = _find_header(lines, wanted)
+    numbered = all(str(name).isdecimal() for name in wanted)
+    first, separator, header = (_number_columns if numbered else _find_header)(lines, wanted)
     rows = {
-        number: re.sub(r"\s#\s[^,;|\t]*$", "", line)
-        for number, line in enumerate(lines[start + 1 :], start + 2)
-        if _ROW.match(line) and line != lines[start]  # joined files repeat their header
+        number: _NOTE.sub("", line)
+        for number, line in enumerate(lines[first:], first + 1)
+        if _ROW.match(line) and line not in lines[first - 1 : first]  # joined files repeat a header
     }
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
@@ -93,7 +102,7 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     cells.index = pd.Index(list(rows), name="line")
     cells, spare = cells.iloc[:, : len(header)], (cells.iloc[:, len(header) :] != "").any(axis=1)
     if spare.any():
-        raise ValueError(f"line {spare.idxmax()} has more cells than the header, {header}")
+        raise ValueError(f"line {spare.idxmax()} has more cells than there are columns, {header}")
     if _has_decimal_commas(cells):
         cells = cells.replace(",", ".", regex=True)
     return cells.replace("\N{MINUS SIGN}", "-", regex=True).set_axis(header, axis="columns")
@@ -108,33 +117,65 @@ def _has_decimal_commas(cells: pd.DataFrame) -> bool:
     return not any_is(r"\d*\.\d+") and any_is(r"(?![1-9]\d{0,2},\d{3}$)\d*,\d+")
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == _SPACES:
+        line, separator = " ".join(line.split()), " "
+    split = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in split]
+
+
+def _number_columns(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+    """As `_find_header`, for columns that are counted: from 1, or from 0 if a 0 is wanted.
+
+    The rows begin at the first line that is as long as the next and has a number in a wanted cell.
+    """
+    origin = min(1, *map(int, wanted))
+    rows = [(n, _NOTE.sub("", line)) for n, line in enumerate(lines[:400]) if _ROW.match(line)]
+
+    def merit(separator: str) -> tuple[int, int]:
+        cells = [cell for _, line in rows for cell in _cells(line, separator)]
+        return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells), -len(cells)
+
+    separator = max(_SEPARATORS, key=merit)
+    for (number, line), (_, below) in itertools.pairwise(rows):
+        cells = {str(n): cell for n, cell in enumerate(_cells(line, separator), origin)}
+        numeric = any(_NUMBER.fullmatch(cells.get(str(name), "")) for name in wanted)
+        if numeric and (len(cells) == len(_cells(below, separator)) or _NUMBER.match(line.strip())):
+            if _counts_columns([cell for cell in cells.values() if cell]):
+                raise ValueError(
+                    f"line {number + 1}, {line!r}, may be a header of numbers or a row. "
+                    "Delete it, or give the columns names."
+                )
+            return number, separator, list(cells)
+    raise ValueError(f"no rows have numbers in the columns {list(wanted)}")
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header's line, the rows' separator, and the column names.
+    """The first line after the header, the rows' separator, and the column names.
 
     A title may mention the wanted columns too, but does not match the row below it cell for cell.
     """
-
-    def cells(line: str, separator: str) -> list[str]:
-        if separator == _SPACES:
-            line, separator = " ".join(line.split()), " "
-        split = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        return [cell.strip() for cell in split]
 
     def candidates() -> Iterable[tuple[tuple, tuple[int, str, list[str]]]]:
         for number, line in enumerate(lines[:200]):
             row = next(filter(_ROW.match, lines[number + 1 : number + 200]), "")
             for for_header, for_rows in itertools.product(_SEPARATORS, repeat=2):
-                header = cells(line.lstrip("#% "), for_header)
+                header = _cells(line.lstrip("#% "), for_header)
                 named = sum(bool(_matches(name, header)) for name in wanted)
-                below = cells(row, for_rows)
+                below = _cells(row, for_rows)
                 fits = len(below) == len(header) and not any(_matches(n, below) for n in wanted)
                 merit = named, fits, not line.startswith("#"), for_header == for_rows
-                yield merit, (number, for_rows, header)
+                yield merit, (number + 1, for_rows, header)
 
     (named, *_), best = max(candidates(), key=lambda candidate: candidate[0])
     if not named:
         raise ValueError(
-            f"no header names the columns {list(wanted)}: the file begins {lines[0][:80]!r}"
+            f"no header names the columns {list(wanted)}: the file begins {lines[0][:80]!r}. "
+            "If it has none, give the columns by number, from 1."
         )
     return best
 

@@ -1,43 +1,79 @@
-"""A Gaussian process conditioned on data, and its predictions."""
+"""The result of a search: a fitted kernel with its data, to predict from, save and load."""
 
+import dataclasses
 from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float
 from tinygp.kernels import Kernel
 
-from jaxphase.gp.inputs import as_points, column_names
-from jaxphase.numerics.batch import Chunks, batch_map
-from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
+from jaxphase import store
+from jaxphase.gp.bases import BUILT_IN, Axes, BuiltIn
+from jaxphase.gp.covariance import Rows, noise_floor
+from jaxphase.gp.folds import Fold, Term
+from jaxphase.gp.grammar import name_of
+from jaxphase.gp.inputs import Data, as_points, column_names
+from jaxphase.gp.posterior import Posterior, Prediction
+from jaxphase.numerics.checks import AnyArray
 
-
-class Prediction(eqx.Module):
-    """The posterior of the underlying function, without the noise of a new measurement."""
-
-    mean: Float[Array, "*batch"]
-    std: Float[Array, "*batch"]
+_SCORES = "log_likelihood", "bic", "validation_error"
+_POINTWISE = Data._fields[1:]
 
 
 class Fit(eqx.Module):
-    """A fitted kernel with its data. Everything is in the data's units."""
+    """Everything is in the data's units."""
 
     name: str = eqx.field(static=True)  # such as "(RBF + LIN) * RQ"
     kernel: Kernel
-    bic: Float[Array, ""]
-    log_likelihood: Float[Array, ""]
-    noise: Float[AnyArray, " point"]  # the variance on each training point
+    log_likelihood: Float[AnyArray, ""]
+    bic: Float[AnyArray, ""]
+    validation_error: Float[AnyArray, ""] | None  # root mean square, if there was such a set
     columns: tuple[str, ...] | None = eqx.field(static=True)
     x: Float[AnyArray, "point input"]
     y: Float[AnyArray, " point"]
+    error: Float[AnyArray, " point"]
+    roughness: Float[AnyArray, " point"]  # the std given to points off the smooth surface
+    surprises: Float[AnyArray, " point"]  # each y less what the others predict, in stds
+    fold: Fold  # the kernel and the noise as compiled code takes them
+    level: int = eqx.field(static=True)
     levels: tuple["Fit", ...] = ()  # the winner at each depth of the search, from GPL-0
+
+    @classmethod
+    def of(cls, fold: Fold, data: Data, surprises: AnyArray, *scores: float | None) -> "Fit":
+        """With the log likelihood, BIC and validation error."""
+        return cls(
+            name=name_of(fold, data.columns),
+            kernel=fold.kernel() * np.exp(fold.log_variance),
+            **dict(zip(_SCORES, scores, strict=True)),  # type: ignore[arg-type]
+            **data._asdict(),
+            surprises=surprises,
+            fold=fold,
+            level=int(fold.length) - 1,
+        )
 
     def __repr__(self) -> str:
         return f"Fit({self.name}, bic={float(self.bic):.1f}, points={len(self.y)})"
 
+    @property
+    def noise(self) -> Float[Array, " point"]:
+        """The variance on each training point: its error bar's, and what the fit adds."""
+        fitted = jax.numpy.exp(self.fold.log_noise + self.fold.log_variance)
+        floor = noise_floor(len(self.y)) * self.kernel(self.x)
+        return self.error**2 + self.roughness**2 + fitted + floor
+
     def predict(self, x: Any) -> Prediction:
         """The posterior at points given as in `search`: an array, or columns by name."""
+        points = self.points(x)[..., None, :]
+        return jax.tree.map(jax.device_put, self.posterior().sums(points, np.ones((1, 1))))
+
+    def posterior(self, given: Bool[AnyArray, " point"] | bool = True) -> Posterior:
+        """Conditioned on the training points, or on those marked in `given`."""
+        mean, error = self.y.mean(), (self.error**2 + self.roughness**2) ** 0.5
+        return Posterior.of(self.fold, Rows.of(self.x, self.y - mean, error, given), mean)
+
+    def points(self, x: Any) -> Float[AnyArray, "*batch input"]:
         points, inputs = as_points(x, self.columns), self.x.shape[1]
         if inputs == 1 and points.ndim < 2 and column_names(x) is None:
             points = points[..., None]
@@ -45,42 +81,50 @@ class Fit(eqx.Module):
             raise ValueError(
                 f"the last axis must be the fit's {inputs} inputs: got shape {points.shape}"
             )
-        return self.predict_sums(points[..., None, :], 1.0)
+        return points
 
-    def predict_sums(
-        self, points: Float[AnyArray, "*batch term input"], weights: Float[ArrayLike, "*batch term"]
-    ) -> Prediction:
-        """The posterior of Σ weight · f(point), such as a difference or a finite derivative."""
-        *batch, terms, inputs = points.shape
-        weights = array_module(weights).broadcast_to(weights, (*batch, terms))
-        items = points.reshape(-1, terms, inputs), weights.reshape(-1, terms)
-        shared = self.kernel, self.x, *_condition(self.kernel, self.noise, self.x, self.y)
-        sums = batch_map(_sums, shared, items, Chunks(256, 64 * terms * len(self.y)))
-        finite = array_module(sums).isfinite(sums.mean + sums.std)
-        sums = require(sums, finite, "the prediction is not finite", ConvergenceError)
-        return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(batch)), sums)
+    def save(self, path: store.PathLike) -> None:
+        """Write it, with its data and all its levels, for `jaxphase.gp.load`."""
+        if foreign := [kind.name for kind in self.fold.kinds if not isinstance(kind, BuiltIn)]:
+            raise ValueError(
+                f"a file holds no code, so only a search over built-in bases can be saved: "
+                f"this one had {foreign}"
+            )
+        arrays = {name: getattr(self, name) for name in _POINTWISE} | self.fold.axes._asdict()
+        records = []
+        for index, fit in enumerate([self, *self.levels]):
+            own = fit.fold.terms._asdict() | {"surprises": fit.surprises}
+            arrays |= {f"{index}.{name}": array for name, array in own.items()}
+            records.append(
+                {
+                    "level": fit.level,
+                    "log_variance": float(fit.fold.log_variance),
+                    "log_noise": float(fit.fold.log_noise),
+                    **{name: np.asarray(getattr(fit, name)).item() for name in _SCORES},
+                }
+            )
+        kinds = [kind.name for kind in self.fold.kinds]
+        store.save(path, "fit", {"columns": self.columns, "kinds": kinds, "fits": records}, arrays)
 
 
-@jax.jit
-def _condition(kernel: Kernel, noise: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:
-    cholesky = jnp.linalg.cholesky(kernel(x, x) + jnp.diag(noise))
-    return cholesky, jax.scipy.linalg.solve_triangular(cholesky, y - y.mean(), lower=True), y.mean()
+def load(path: store.PathLike) -> Fit:
+    """A fit that `Fit.save` wrote."""
+    return store.load(path, "fit", _rebuild)
 
 
-def _sums(
-    kernel: Kernel,
-    x: Float[Array, "point input"],
-    cholesky: Float[Array, "point point"],
-    white: Float[Array, " point"],
-    prior_mean: Float[Array, ""],
-    points: Float[Array, "item term input"],
-    weights: Float[Array, "item term"],
-) -> Prediction:
-    cross = jax.vmap(lambda at, weight: weight @ kernel(at, x))(points, weights)
-    explained = jax.scipy.linalg.solve_triangular(cholesky, cross.T, lower=True)
-    prior = jax.vmap(kernel)(points, points) * weights[:, :, None] * weights[:, None, :]
-    variance = prior.sum(axis=(1, 2)) - jnp.sum(explained**2, axis=0)
-    # The difference cancels almost wholly, so it is known no better than its terms' rounding.
-    rounding = jnp.finfo(variance.dtype).eps * jnp.abs(prior).sum(axis=(1, 2))
-    mean = prior_mean * weights.sum(axis=1) + white @ explained
-    return Prediction(mean, jnp.sqrt(jnp.maximum(variance, rounding)))
+def _rebuild(header: dict, arrays: dict[str, np.ndarray]) -> Fit:
+    columns = header["columns"] and tuple(header["columns"])
+    data = Data(columns, *(arrays[name] for name in _POINTWISE))
+    if not set(header["kinds"]) <= set(BUILT_IN) or len({len(part) for part in data[1:]}) > 1:
+        raise ValueError("its parts do not belong together")
+    kinds = tuple(map(BuiltIn, header["kinds"]))
+    axes = Axes(*(arrays[name] for name in Axes._fields))
+
+    def one(index: int, record: dict) -> Fit:
+        terms = Term(*(arrays[f"{index}.{name}"] for name in Term._fields))
+        logarithms = np.float64(record["log_variance"]), np.float64(record["log_noise"])
+        fold = Fold(kinds, axes, np.int64(record["level"] + 1), terms, *logarithms)
+        return Fit.of(fold, data, arrays[f"{index}.surprises"], *(record[name] for name in _SCORES))
+
+    best, *levels = (one(*entry) for entry in enumerate(header["fits"]))
+    return dataclasses.replace(best, levels=tuple(levels))

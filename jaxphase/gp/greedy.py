@@ -1,132 +1,135 @@
 """The greedy search over sums and products of base kernels."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
+from jaxphase.gp.covariance import Rows
 from jaxphase.gp.fit import Fit
-from jaxphase.gp.inputs import as_points, column_names
-from jaxphase.gp.kernels import BASES, SCALES, VARIANCE, Fold, Standardised
-from jaxphase.gp.likelihood import Fitted, maximise
+from jaxphase.gp.folds import Fold
+from jaxphase.gp.grammar import PAPER_BASES, Bases, Grammar
+from jaxphase.gp.inputs import Data, as_points, paired, training_data
+from jaxphase.gp.likelihood import Fitted
+from jaxphase.gp.race import bic, fit_each, race
 from jaxphase.gp.scoring import fisher_scoring
-from jaxphase.numerics.batch import Chunks, batch_map, progress_bar
-from jaxphase.numerics.checks import (
-    ConvergenceError,
-    finite_reals,
-    require_double_precision,
-    whole_number,
-)
-from jaxphase.numerics.device import require_memory
+from jaxphase.numerics.batch import progress_bar
+from jaxphase.numerics.checks import ConvergenceError, require_double_precision, whole_number
 
-FEWEST_POINTS, MOST_POINTS = 5, 5000
 _SCORING = fisher_scoring()
-_FIRST_SHARE = 0.1  # of the data's variance, for a new summand
+_MOST_RACED = 1024  # points; with more, a sample picks each level's winner and all of them fit it
+_SUSPICIOUS, _ROUGH = 8, 2  # standard deviations: the worst point's, and that of each one marked
 
 
 def search(
     x: Any,
     y: Float[ArrayLike, " point"],
     *,
-    depth: int = 3,
+    error: Float[ArrayLike, " #point"] | None = None,
+    bases: Bases = PAPER_BASES,
+    depth: int | None = 3,
+    validation: tuple[Any, Float[ArrayLike, " other"]] | None = None,
+    fit_noise: bool = True,
+    robust: bool = True,
     optimizer: optax.GradientTransformation = _SCORING,
     max_steps: int = 50,
 ) -> Fit:
     """Fit y(x), growing the kernel by the best sum or product at each of `depth` levels.
 
-    `x` is an array with a row for each point, or columns by name. The result is the level with
-    the highest BIC = log ML − ½ · parameters · log n, and keeps the others in `levels`.
+    `x` is an array with a row for each point, or columns by name, and `error` holds the standard
+    deviations of y, to which the fit adds what noise it needs unless `fit_noise` is off.
+    The result is the level with the highest BIC = log ML − ½ · parameters · log n,
+    or the least error on a `validation` pair (x, y). It keeps the others in `levels`.
+    With `depth=None` the search ends at the first level that is no better than the last.
+    Unless `robust` is off, a few points far off the smooth surface get a noise of their own.
 
     >>> x = np.linspace(0, 1, 12)
     >>> print(f"{search(x, x**2).predict(2.0).mean:.2f}")
     4.00
     """
-    depth = whole_number(depth, "depth", least=0)
+    depth = depth if depth is None else whole_number(depth, "depth", least=0)
     max_steps = whole_number(max_steps, "max_steps", least=1)
-    columns = column_names(x)
-    points, values = _checked(as_points(x, columns), finite_reals(y, "y"))
-    count, inputs = points.shape
-    item_bytes = 8 * count**2 * ((depth + 3) * (inputs + 3) + 6)
-    require_memory(item_bytes, f"a search over {count} points", "Thin out the rows.")
-
-    centre, spread = points.mean(axis=0), np.where(np.ptp(points, axis=0), points.std(axis=0), 1)
-    standard = (points - centre) / spread, (values - values.mean()) / values.std()
-
-    def finish(fitted: Fitted) -> Fit:
-        log_likelihood = fitted.log_likelihood - count * np.log(values.std())
-        parameters = fitted.fold.free().sum() + 2  # the overall variance and the noise
-        variance = fitted.variance * values.var()
-        return Fit(
-            name=fitted.fold.name(),
-            kernel=Standardised(centre, spread, fitted.fold.kernel()) * variance,
-            bic=log_likelihood - parameters * np.log(count) / 2,
-            log_likelihood=log_likelihood,
-            noise=fitted.noise * values.var(),
-            columns=columns,
-            x=points,
-            y=values,
-        )
-
-    levels: list[Fit] = []
-    parent, variance = _empty(depth + 1, inputs), _FIRST_SHARE
-    with progress_bar("searching kernels", depth + 1) as bar:
-        for _ in range(depth + 1):
-            folds = _children(parent, variance)
-            results = batch_map(
-                maximise,
-                (*standard, max_steps),
-                (jax.tree.map(lambda *leaves: np.stack(leaves), *folds),),
-                Chunks(1, item_bytes),
-                optimizer=optimizer,
-            )
-            fitted = [jax.tree.map(lambda leaf, i=i: leaf[i], results) for i in range(len(folds))]
-            winner, best = max(((finish(f), f) for f in fitted), key=lambda pair: pair[0].bic)
-            parent, variance = best.fold, best.variance
-            if not np.isfinite(winner.bic):
-                raise ConvergenceError("no kernel's covariance could be factorised on these data")
-            levels.append(winner)
-            bar.update()
-    return dataclasses.replace(max(levels, key=lambda fit: fit.bic), levels=tuple(levels))
-
-
-def _checked(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    points = points[:, None] if points.ndim == 1 else points
-    if points.ndim != 2 or values.shape != points.shape[:1]:
-        raise ValueError(
-            "x needs a row, and y a number, for each point: "
-            f"got shapes {points.shape} and {values.shape}"
-        )
-    if not FEWEST_POINTS <= len(values) <= MOST_POINTS:
-        raise ValueError(
-            f"a search takes {FEWEST_POINTS} to {MOST_POINTS} points: got {len(values)}."
-            + " Its time grows as their cube, so thin out the rows." * (len(values) > MOST_POINTS)
-        )
-    if np.ptp(values) == 0:
-        raise ValueError(f"every value to fit is {values[0]}, so there is nothing to learn")
     require_double_precision("the kernel search")
+    data = training_data(x, y, error)
+    held_out = None if validation is None else _validation_set(validation, data)
+    grammar = Grammar(bases, data.x, data.y, data.columns, fit_noise)
+    contest = functools.partial(_contest, optimizer=optimizer, max_steps=max_steps)
+
+    with progress_bar("searching kernels", None if depth is None else depth + 1) as bar:
+        first = functools.partial(contest, grammar.children(grammar.empty()))
+        winner = first(data)
+        if robust:
+            data, winner = _allow_for_rough_points(data, winner, first)
+        levels = [_as_fit(winner, data, held_out)]
+        while levels[-1].level != depth:
+            bar.update()
+            levels.append(_as_fit(contest(grammar.children(levels[-1].fold), data), data, held_out))
+            if depth is None and _merit(levels[-1]) <= _merit(levels[-2]):
+                break
+    return dataclasses.replace(max(levels, key=_merit), levels=tuple(levels))
+
+
+def _contest(
+    folds: list[Fold], data: Data, optimizer: optax.GradientTransformation, max_steps: int
+) -> Fitted:
+    columns = data.x, data.y - data.y.mean(), np.hypot(data.error, data.roughness)
+    sample = np.sort(np.random.default_rng(0).permutation(len(data.y))[:_MOST_RACED])
+    winner = race(folds, Rows.of(*(column[sample] for column in columns)), optimizer, max_steps)
+    if len(sample) < len(data.y):
+        (winner,) = fit_each([winner.fold], Rows.of(*columns), optimizer, max_steps // 6 + 1, 1)
+    if not np.isfinite(winner.log_likelihood):
+        raise ConvergenceError("no kernel's covariance could be factorised on these data")
+    return winner
+
+
+def _allow_for_rough_points(
+    data: Data, plain: Fitted, contest: Callable[[Data], Fitted]
+) -> tuple[Data, Fitted]:
+    """A few points at a kink, or a typing error, would set the length scales for all the rest.
+
+    They get a noise of their own, as large as their distance from the smooth fit, if that gains
+    a BIC of ½ for every point in the data.
+    """
+    count = len(data.y)
+    surprises = np.abs(plain.surprises[:count])
+    if surprises.max() < _SUSPICIOUS:
+        return data, plain
+    rough = surprises > _ROUGH
+    smooth = contest(data._replace(roughness=rough * np.ptp(data.y)))
+    eased = data._replace(roughness=rough * np.abs(smooth.misses[:count]))
+    winner = contest(eased)
+    worthwhile = _bic(winner, eased) > _bic(plain, data) + count / 2
+    return (eased, winner) if worthwhile else (data, plain)
+
+
+def _bic(fitted: Fitted, data: Data) -> float:
+    count = len(data.y)
+    return bic(fitted, count) - np.count_nonzero(data.roughness) * np.log(count) / 2
+
+
+def _as_fit(fitted: Fitted, data: Data, held_out: tuple[np.ndarray, np.ndarray] | None) -> Fit:
+    scores = float(fitted.log_likelihood), _bic(fitted, data), None
+    fit = Fit.of(fitted.fold, data, fitted.surprises[: len(data.y)], *scores)
+    if held_out is None:
+        return fit
+    misses = fit.posterior().mean(held_out[0]) - held_out[1]
+    return dataclasses.replace(fit, validation_error=np.sqrt(np.mean(misses**2)))
+
+
+def _merit(fit: Fit) -> float:
+    return fit.bic if fit.validation_error is None else -fit.validation_error
+
+
+def _validation_set(validation: Any, data: Data) -> tuple[np.ndarray, np.ndarray]:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise ValueError(f"validation takes a pair (x, y): got {type(validation).__name__}")
+    points, values = paired(as_points(validation[0], data.columns), validation[1])
+    if points.shape[1] != data.x.shape[1]:
+        raise ValueError(
+            f"the validation points have {points.shape[1]} inputs, and x has {data.x.shape[1]}"
+        )
     return points, values
-
-
-def _empty(terms: int, inputs: int) -> Fold:
-    parameters = np.zeros((terms, inputs + SCALES.start))
-    return Fold(0, np.zeros(terms, int), np.zeros(terms, bool), parameters, log_noise=-10.0)
-
-
-def _children(parent: Fold, variance: float) -> list[Fold]:
-    """The parent with each possible next term, which starts as a gentle change."""
-    term = parent.length
-    children = []
-    for multiplies in (False, True) if term else (False,):
-        for base in range(len(BASES)):
-            child = jax.tree.map(np.array, parent)
-            child.bases[term], child.multiplies[term] = base, multiplies
-            if multiplies:
-                child.parameters[term, SCALES] = 1.5
-            else:
-                child.parameters[term, VARIANCE] = np.log(_FIRST_SHARE / variance)
-            # Far below the floor the noise has no gradient, and could never come back.
-            children.append(child._replace(length=term + 1, log_noise=max(child.log_noise, -28.0)))
-    return children

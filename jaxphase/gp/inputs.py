@@ -1,10 +1,55 @@
-"""Input points, given as an array or as columns by name."""
+"""Points, given as an array or as columns by name, and checked for a search."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from jaxtyping import Float
+import numpy as np
+from jaxtyping import ArrayLike, Float
 
-from jaxphase.numerics.checks import AnyArray, array_module, finite_reals
+from jaxphase.numerics.checks import AnyArray, array_module, finite_reals, require
+
+FEWEST_POINTS, MOST_POINTS = 4, 5000
+
+
+class Data(NamedTuple):
+    columns: tuple[str, ...] | None
+    x: Float[np.ndarray, "point input"]
+    y: Float[np.ndarray, " point"]
+    error: Float[np.ndarray, " point"]  # standard deviations, or zeros
+    roughness: Float[np.ndarray, " point"]  # the same, as fitted to points off the smooth surface
+
+
+def training_data(x: Any, y: Float[ArrayLike, " point"], error: ArrayLike | None) -> Data:
+    columns = column_names(x)
+    points, values = paired(as_points(x, columns), y)
+    errors = finite_reals(0.0 if error is None else error, "error")
+    if errors.shape not in ((), values.shape):
+        raise ValueError(f"error needs one number, or {len(values)}: got shape {errors.shape}")
+    errors = np.broadcast_to(require(errors, errors >= 0, "error is negative"), values.shape)
+    # A repeated row is a copy, not a second measurement: it would pass for proof of no noise.
+    kept = np.sort(np.unique(np.column_stack([points, values]), axis=0, return_index=True)[1])
+    if len(kept) < FEWEST_POINTS:
+        raise ValueError(f"a search needs {FEWEST_POINTS} different points: got {len(kept)}")
+    if len(kept) > MOST_POINTS:
+        raise ValueError(
+            f"a search takes up to {MOST_POINTS} points, since its time grows as their cube: got "
+            f"{len(kept)}. To thin out the rows, average repeated measurements, use a coarser "
+            "grid, or draw some at random, as with pandas' table.sample(2000)."
+        )
+    if np.ptp(values) == 0:
+        raise ValueError(f"every value to fit is {values[0]}, so there is nothing to learn")
+    return Data(columns, points[kept], values[kept], errors[kept], np.zeros(len(kept)))
+
+
+def paired(
+    points: Float[np.ndarray, "point ..."], y: Float[ArrayLike, " point"]
+) -> tuple[Float[np.ndarray, "point input"], Float[np.ndarray, " point"]]:
+    points, values = points[:, None] if points.ndim == 1 else points, finite_reals(y, "y")
+    if points.ndim != 2 or values.shape != points.shape[:1] or points.size == 0:
+        raise ValueError(
+            "x needs a row, and y a number, for each point: "
+            f"got shapes {points.shape} and {values.shape}"
+        )
+    return points, values
 
 
 def column_names(x: Any) -> tuple[str, ...] | None:

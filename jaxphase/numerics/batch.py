@@ -24,7 +24,7 @@ from jaxphase.numerics.device import (
 Result = TypeVar("Result")
 
 
-def progress_bar(label: str | None, total: int) -> tqdm:
+def progress_bar(label: str | None, total: int | None) -> tqdm:
     """A bar on standard error that appears once a job has run for a second."""
     hidden: dict[str, Any] = {} if label else {"disable": True}  # else TQDM_DISABLE decides
     return tqdm(desc=label, total=total, delay=1, leave=False, **hidden)

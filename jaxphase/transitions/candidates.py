@@ -9,23 +9,13 @@ RESOLUTION = 0.1  # of the coordinate's range: places closer than this count as 
 _LEAP = 3  # grid points that the minimum may move from one control to the next
 
 
-class Combination(NamedTuple):
-    """Σ weight · height(coordinate), at any control."""
-
-    coordinates: Float[np.ndarray, " term"]
-    weights: Float[np.ndarray, " term"]
-
-
 class Candidate(NamedTuple):
-    """A possible transition, where `margin` changes sign near `control`."""
+    """A possible transition near `control`."""
 
-    kind: Literal["continuous", "jump"]
+    kind: Literal["continuous", "jump", "zero"]
     control: float
-    places: tuple[float, ...]  # the coordinate that softens, or those of the two wells
-    margin: Combination  # the curvature there, or the difference of the wells
-    # Where it softens, the slopes and the rise above the minimum, none of which may be positive.
-    # Between two wells, the barrier, which should be.
-    witnesses: tuple[Combination, ...]
+    falling: bool  # whether what decides it goes from positive to negative as the control rises
+    places: tuple[float, ...] = ()  # the coordinate that softens, or two wells and their barrier
 
 
 def find_candidates(
@@ -43,13 +33,10 @@ def find_candidates(
     softest = np.array([_descend(row, at) for row, at in zip(curvatures, lowest, strict=True)])
     stiff = curvatures[np.arange(len(controls)), softest] > 0
 
-    def softening(row: int) -> Candidate:
+    def softening(row: int, falling: bool) -> Candidate:
         centre = coordinates[0] + spacing * _bottom(curvatures[row], softest[row])[0]
-        stencil = centre + 2 * spacing * np.arange(-2, 3)
-        curvature = Combination(stencil, np.array([-1, 16, -30, 16, -1]) / 12)
-        slopes = [Combination(stencil, way * np.array([1, -8, 0, 8, -1]) / 12) for way in (1, -1)]
-        rise = Combination(np.array([centre, coordinates[lowest[row]]]), np.array([1, -1.0]))
-        return Candidate("continuous", controls[row], (centre,), curvature, (*slopes, rise))
+        place = float(np.clip(centre, coordinates[0], coordinates[-1]))
+        return Candidate("continuous", controls[row], falling, (place,))
 
     def jump(row: int, depths: Float[np.ndarray, "2 well"]) -> Candidate:
         left, right = sorted(lowest[row : row + 2])
@@ -59,9 +46,7 @@ def find_candidates(
         indices = [_bottom(crossing, well)[0] for well in (left, right)]
         wells = coordinates[0] + spacing * np.array(indices)
         top = coordinates[left + crossing[left:right].argmax()]
-        difference = Combination(wells, np.array([1, -1.0]))
-        barrier = Combination(np.append(wells, top), np.array([-0.5, -0.5, 1]))
-        return Candidate("jump", controls[row], tuple(wells), difference, (barrier,))
+        return Candidate("jump", controls[row], bool(before > 0), (*wells, top))
 
     found = []
     for row in range(len(controls) - 1):
@@ -69,7 +54,7 @@ def find_candidates(
         rise = heights[stiffer, softest[stiffer]] - heights[stiffer].min()
         same_place = np.ptp(softest[rows]) < RESOLUTION * len(coordinates)
         if stiff[row] != stiff[row + 1] and same_place and rise < 0.05 * np.ptp(heights[stiffer]):
-            found.append(softening(stiffer))
+            found.append(softening(stiffer, bool(stiff[row])))
         depths = _two_wells(heights[rows])
         if depths is not None and _has_latent_heat(heights[rows], depths):
             found.append(jump(row, depths))
@@ -82,6 +67,28 @@ def minima(
     """The coordinate of the lowest point at each control."""
     indices = [_bottom(row, row.argmin())[0] for row in heights]
     return np.interp(indices, np.arange(len(coordinates)), coordinates)
+
+
+def nearest_flat(
+    coordinates: Float[np.ndarray, " coordinate"],
+    heights: Float[np.ndarray, " coordinate"],
+    place: float,
+) -> float:
+    """The minimum or maximum that is closest to `place`. An edge counts only if it is near."""
+    falls = np.diff(heights) < 0
+    turns = np.flatnonzero(falls[:-1] != falls[1:]) + 1
+    indices = [
+        _bottom(heights if falls[turn - 1] else -heights, turn)[0] for turn in turns.tolist()
+    ]
+    flats = np.interp(indices, np.arange(len(coordinates)), coordinates)
+    edges = coordinates[[0, -1]]
+    flats = np.append(flats, edges[np.abs(edges - place) < RESOLUTION * np.ptp(edges)])
+    return float(flats[np.abs(flats - place).argmin()]) if len(flats) else place
+
+
+def sign_changes(values: Float[np.ndarray, " control"]) -> Int[np.ndarray, " change"]:
+    """The indices after which the sign is another."""
+    return np.flatnonzero(np.diff(values > 0))
 
 
 def too_coarse(heights: Float[np.ndarray, "control coordinate"]) -> Int[np.ndarray, " row"]:

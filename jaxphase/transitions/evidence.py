@@ -1,105 +1,188 @@
-"""Whether a candidate is a transition, and how well its place is known.
+"""Whether a candidate is a transition, and how well its place is known."""
 
-A Gaussian process is too sure of itself far from its data. So doubt here is its own 95% band
-plus the largest shift under another kernel, or from leaving out the rows nearest the candidate.
-"""
-
-import dataclasses
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxphase.transitions.candidates import RESOLUTION, Candidate, Combination
-from jaxphase.transitions.findings import Transition
+from jaxphase.transitions import probes
+from jaxphase.transitions.belief import TAIL, Belief, Crossing
+from jaxphase.transitions.candidates import RESOLUTION, Candidate
+from jaxphase.transitions.landscape import Landscape
+from jaxphase.transitions.line import Line
+from jaxphase.transitions.routes import Probe
 from jaxphase.transitions.surface import Surface
 
-Z = 1.96  # standard deviations in half a 95% interval
-_FLAT, _SLOPING = 1.5, 10  # a slope or a rise, in units of its doubt
+_FLAT, _SLOPING = 1, 10  # a slope or a rise, in units of its doubt
+_LEAST_TILT, _LEAST_BARRIER = 3e-4, 1e-5  # of the relief, that count as such
+_MOVES = 3  # Newton steps for the places of a candidate
+_SHARP = 0.4  # widths of the data, within which a change of sign need not last
+_WIDEST = 1.5  # widths of the data that an interval may span
+_FARTHEST = 2.5  # widths of the data, beyond which only a trusted surface may propose
 
 
-class _Evidence(NamedTuple):
+class Evidence(NamedTuple):
     candidate: Candidate
-    transition: Transition | None  # if the change of sign is significant
-    witness: float  # the largest of the candidate's, in units of its doubt
+    belief: Belief  # in what decides it: a stiffness, a rival's height, or the target itself
+    crossing: Crossing | None
+    levels: Float[np.ndarray, " level"]  # where each level of the leading route has it, or NaN
+    standing: Literal["shown", "likely", "possible", "excluded"]
+
+    @property
+    def location(self) -> float:
+        return self.crossing.location if self.crossing else self.candidate.control
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.crossing[1:] if self.crossing else (self.location, self.location)
+
+    @property
+    def votes(self) -> np.ndarray:
+        """Whether each of the levels that should agree has it."""
+        return np.isfinite(self.levels[self.belief.settled[self.belief.leading]])
+
+    def covers(self, control: float) -> bool:
+        return self.interval[0] <= control <= self.interval[1]
+
+    def meets(self, other: "Evidence") -> bool:
+        return self.covers(other.location) or other.covers(self.location)
+
+    def doubted(self) -> "Evidence":
+        return self._replace(standing="likely") if self.standing == "shown" else self
 
 
-def weigh(
-    surface: Surface, candidates: list[Candidate], controls: Float[np.ndarray, " control"]
-) -> tuple[list[Transition], list[float]]:
-    """The transitions among the candidates, and the controls of those that cannot be told."""
-    evidence = [_gather(surface, candidate, controls) for candidate in candidates]
-    near = RESOLUTION * np.ptp(surface.coordinates)
-    softened, jumps, doubtful = [], [], []
-    for candidate, transition, slope in (e for e in evidence if e.candidate.kind == "continuous"):
-        if transition and slope < _FLAT:
-            softened.append((candidate.places[0], transition))
-        elif slope < _SLOPING:  # else it is a crossover, or a bend in the flank of a well
-            doubtful.append(candidate.control)
+def assess(candidate: Candidate, belief: Belief, line: Line) -> Evidence:
+    """From the change of sign alone."""
+    crossing = belief.crossing(candidate.control, candidate.falling, _SHARP * line.width)
+    near = crossing.location if crossing else candidate.control
+    levels = belief.zeros_by_level(near, candidate.falling)
+    evidence = Evidence(candidate, belief, crossing, levels, "shown")
+    if crossing is None:
+        open_sign = TAIL < belief.chance_negative(np.array([near]))[0] < 1 - TAIL
+        return evidence._replace(
+            standing="possible" if open_sign or evidence.votes.any() else "excluded"
+        )
+    narrow = crossing.high - crossing.low < _WIDEST * line.width
+    return evidence if narrow and evidence.votes.all() else evidence.doubted()
 
-    for candidate, transition, barrier in (e for e in evidence if e.candidate.kind == "jump"):
-        control, wells = float(candidate.control), np.array(candidate.places)
-        # A well that softens as the minimum jumps is one transition, which the barrier names.
-        twins = [
-            (place, other)
-            for place, other in softened
-            if np.abs(wells - place).min() < near
-            and (barrier < 1 or abs(other.location - control) < other.high - other.low)
+
+def gather(landscape: Landscape, line: Line, trusted: tuple[float, float]) -> list[Evidence]:
+    """For every change of the minimum that a surface suggests in the scan, or just outside it."""
+    widths = np.array([-1, 1]) * line.width
+    reach = np.sort([*trusted, *(line.known + _FARTHEST * widths)])[[0, -1]]
+    low, high = np.clip(line.scan + widths / 4, *reach)
+    near = RESOLUTION * np.ptp(landscape.whole.coordinates)
+    found: list[Evidence] = []
+    for surface, proposals in _proposals(landscape, line, (low, high)) if low < high else ():
+        fresh = [new for new in proposals if not any(_repeats(new, old, near) for old in found)]
+        found += [_examine(candidate, surface, landscape, line) for candidate in fresh]
+    return _without_twins([each for each in found if each.standing != "excluded"], near)
+
+
+def _proposals(
+    landscape: Landscape, line: Line, ends: tuple[float, float]
+) -> Iterator[tuple[Surface, list[Candidate]]]:
+    """The most reliable first: the chosen levels, then straight trends and the other levels."""
+
+    def inside(surface: Surface, candidates: list[Candidate]) -> tuple[Surface, list[Candidate]]:
+        # The well's surface ends where the landscape goes on, and has false minima there.
+        cuts = np.setdiff1d(surface.coordinates[[0, -1]], landscape.whole.coordinates[[0, -1]])
+        margin = probes.STEP * np.ptp(surface.coordinates)
+        return surface, [
+            c for c in candidates if (abs(np.subtract.outer(c.places, cuts)) > margin).all()
         ]
-        if transition and barrier >= 1:
-            softened = [entry for entry in softened if entry not in twins]
-            jumps.append(transition)
-        elif twins:
-            place, twin = min(twins, key=lambda entry: abs(entry[1].location - control))
-            wider = dataclasses.replace(
-                twin, low=min(twin.low, control), high=max(twin.high, control)
-            )
-            softened[softened.index((place, twin))] = place, wider
-        elif transition and np.ptp(wells) > near:
-            jumps.append(transition)
+
+    for surface in landscape.surfaces:
+        yield inside(surface, surface.candidates(line, ends))
+    for surface in landscape.surfaces:
+        yield inside(surface, surface.straight_candidates(line, ends))
+        for level in surface.settled:
+            if level != surface.fit.level:
+                yield inside(surface, surface.candidates(line, ends, level))
+
+
+def _repeats(candidate: Candidate, known: Evidence, near: float) -> bool:
+    other = known.candidate
+    if (candidate.kind, candidate.falling) != (other.kind, other.falling) or not known.crossing:
+        return False
+    return np.abs(np.subtract(candidate.places[:2], other.places[:2])).max() < near
+
+
+def _examine(candidate: Candidate, surface: Surface, landscape: Landscape, line: Line) -> Evidence:
+    def judge(probe: Probe, near: float) -> Evidence:
+        return assess(candidate._replace(control=near), landscape.belief(probe, line, near), line)
+
+    probe = probes.deciding(candidate, surface, line)
+    evidence = judge(probe, candidate.control)
+    for _ in range(_MOVES if evidence.crossing else 0):
+        if (moved := probes.better_placed(probe, landscape, line, evidence.location)) == probe:
+            break
+        probe, evidence = moved, judge(moved, evidence.location)
+    if evidence.standing == "excluded":
+        return evidence
+
+    whole, control = landscape.whole, evidence.location
+    span, relief = np.ptp(whole.coordinates), whole.relief(line)
+    places = tuple(np.add(probe.places, probe.drift * control))
+    lowest = whole.coordinates[whole.heights(line.settings(np.array(control))).argmin()]
+
+    def significance(witness: Probe, least: float = _LEAST_TILT) -> float:
+        value, doubt = landscape.estimate(witness, line, control)
+        return value / (doubt + least * relief)
+
+    objection = 0.0
+    if np.abs(np.subtract(places, lowest)).min() > RESOLUTION * span:  # is another well lower?
+        objection = significance(Probe((places[0], lowest), (1, -1)))
+    if candidate.kind == "jump":
+        barrier = significance(
+            Probe((*places, candidate.places[2]), (-0.5, -0.5, 1)), _LEAST_BARRIER
+        )
+        objection = np.inf if barrier < -_FLAT else objection
+        evidence = evidence if barrier > 1 else evidence.doubted()
+    else:  # with a slope it is a crossover, or a bend in the flank of a well
+        objection = max(
+            objection, abs(significance(Probe(probe.places[:1], (span,), 1, probe.drift)))
+        )
+    if objection > _SLOPING:
+        return evidence._replace(standing="excluded")
+    return evidence.doubted() if objection > _FLAT else evidence
+
+
+def _without_twins(found: list[Evidence], near: float) -> list[Evidence]:
+    """One change can be seen several times: in mirror images, or as a jump and a softening.
+
+    A jump that is shown names it. One that is not widens the interval of the softening.
+    """
+
+    def rank(evidence: Evidence) -> tuple:
+        return (
+            evidence.standing != "shown",
+            evidence.candidate.kind != "jump",
+            np.ptp(evidence.interval),
+        )
+
+    def twins(first: Evidence, second: Evidence) -> bool:
+        if first.candidate.kind == second.candidate.kind:
+            return first.meets(second)
+        soft, jump = (first, second) if second.candidate.kind == "jump" else (second, first)
+        left, right = jump.candidate.places[:2]
+        between = left - near < soft.candidate.places[0] < right + near
+        return between and (first.meets(second) or second.standing != "shown")
+
+    def widened(soft: Evidence, jump: Evidence) -> Evidence:
+        kinds = soft.candidate.kind, jump.candidate.kind
+        if kinds != ("continuous", "jump") or not (
+            soft.crossing and jump.crossing and soft.meets(jump)
+        ):
+            return soft
+        ends = [*soft.interval, *filter(np.isfinite, jump.crossing)]
+        return soft._replace(crossing=Crossing(soft.location, min(ends), max(ends)))
+
+    kept: list[Evidence] = []
+    for evidence in sorted(found, key=rank):
+        if any(twins(other, evidence) for other in kept):
+            kept = [widened(other, evidence) if twins(other, evidence) else other for other in kept]
         else:
-            doubtful.append(control)
-    transitions = jumps + [transition for _, transition in softened]
-    return sorted(transitions, key=lambda found: found.location), doubtful
-
-
-def _gather(
-    surface: Surface, candidate: Candidate, controls: Float[np.ndarray, " control"]
-) -> _Evidence:
-    rivals = [surface.at_other_level()]
-    if not surface.known[0] <= candidate.control <= surface.known[1]:
-        rivals.append(surface.without_end(1 if candidate.control > surface.known[1] else -1))
-
-    margin, std = surface.sums(controls, *candidate.margin)
-    curves = [margin, margin - Z * std, margin + Z * std]
-    curves += [rival.sums(controls, *candidate.margin)[0] for rival in rivals]
-    location, *rest = (_nearest_zero(controls, curve, candidate.control) for curve in curves)
-    shifts = np.abs(np.array(rest) - location)
-    grid_error = np.interp(location, controls, np.gradient(controls)) / 100
-    half_width = float(shifts[:2].max() + shifts[2:].max() + grid_error)
-    transition = None
-    if half_width < np.ptp(surface.known):  # NaN where a zero is missing
-        ends = location - half_width, location + half_width
-        transition = Transition(location, *ends, candidate.kind)
-
-    there = np.array(location if transition else candidate.control)
-
-    def significance(witness: Combination) -> float:
-        value, std = surface.sums(there, *witness)
-        shift = max(abs(rival.sums(there, *witness)[0] - value) for rival in rivals)
-        return float(value / (Z * std + shift))
-
-    return _Evidence(candidate, transition, max(map(significance, candidate.witnesses)))
-
-
-def _nearest_zero(
-    controls: Float[np.ndarray, " control"], values: Float[np.ndarray, " control"], near: float
-) -> float:
-    crossings = np.flatnonzero((values[:-1] > 0) != (values[1:] > 0))
-    if len(crossings) == 0:
-        return np.nan
-    index = crossings[np.abs(controls[crossings] - near).argmin()]
-    around = slice(max(index - 1, 0), index + 3)
-    cubic = np.polynomial.Polynomial.fit(controls[around], values[around], len(values[around]) - 1)
-    roots = cubic.roots()
-    return float(roots[np.abs(roots - controls[index : index + 2].mean()).argmin()].real)
+            kept.append(evidence)
+    return kept

@@ -1,4 +1,4 @@
-"""What `locate` returns."""
+"""What `locate` and `diagram` return."""
 
 import dataclasses
 from typing import Any, Literal
@@ -7,6 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxphase.gp import Fit
+from jaxphase.transitions.belief import Belief
+from jaxphase.transitions.line import Line
+
+Verdict = Literal["transition", "none", "undecided"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,18 +18,32 @@ class Transition:
     location: float
     low: float  # the ends of its 95% interval
     high: float
-    kind: Literal["continuous", "jump"]
+    kind: Literal["continuous", "jump", "zero"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Findings:
-    verdict: Literal["transition", "none", "undecided"]
+    verdict: Verdict
     reason: str
     transitions: tuple[Transition, ...]  # in rising order, all inside `trusted`
-    trusted: tuple[float, float]  # the range of the control over which the fit can be believed
-    fit: Fit  # its inputs are the minimised column, the scanned one, then those of `at`
-    controls: Float[np.ndarray, " control"]  # a grid over the trusted part of the scan
-    minimum: Float[np.ndarray, " control"]  # where the minimised column's minimum lies there
+    trusted: tuple[float, float]  # the range of the control over which the verdict holds
+    levels: tuple[tuple[float, ...], ...]  # where each level of the search alone puts them
+    beliefs: tuple[Belief, ...]  # in what decides each of them, or else each open question
+    fit: Fit  # its inputs are any minimised column, the scanned one, then those of `at`
+    line: Line
+    target: str
+    # A grid over the scan, as far as the whole surface is trusted, and where its minimum lies.
+    controls: Float[np.ndarray, " control"] = dataclasses.field(default_factory=lambda: np.empty(0))
+    minimum: Float[np.ndarray, " control"] = dataclasses.field(default_factory=lambda: np.empty(0))
+
+    @property
+    def zero(self) -> bool:
+        """Whether the question was where the target changes sign."""
+        return self.fit.x.shape[1] == self.line.data.shape[1]
+
+    @property
+    def control(self) -> str:
+        return (self.fit.columns or ())[0 if self.zero else 1]
 
     def as_dict(self) -> dict[str, Any]:
         """The summary that `jaxphase extrapolate --json` prints."""
@@ -38,14 +56,53 @@ class Findings:
         }
 
     def __repr__(self) -> str:
-        control = (self.fit.columns or ())[1]
         lines = [f"verdict: {self.verdict} ({self.reason})"]
-        for found in self.transitions:
+        for found, belief in zip(self.transitions, self.beliefs, strict=False):
             # Enough digits to tell the interval's ends apart, wherever zero lies.
             digits = 3 + int(np.log10(1 + abs(found.location) / (found.high - found.low)))
             lines.append(
-                f"{found.kind} at {control} = {found.location:#.{digits}g}, "
+                f"{found.kind} at {self.control} = {found.location:#.{digits}g}, "
                 f"95% interval {found.low:#.{digits}g} to {found.high:#.{digits}g}"
             )
-        lines.append(f"trusted: {control} from {self.trusted[0]:.4g} to {self.trusted[1]:.4g}")
-        return "\n".join([*lines, f"kernel: {self.fit.name}"])
+            if len(belief.shares) > 1:
+                shares = (f"{route} {share:.0%}" for route, share in belief.shares.items())
+                lines.append(f"  weights of the routes: {', '.join(shares)}")
+        low, high = self.trusted
+        lines.append(f"trusted: {self.control} from {low:.4g} to {high:.4g}")
+        shown = (", ".join(f"{place:.4g}" for place in level) or "none" for level in self.levels)
+        lines.append("levels: " + "; ".join(f"GPL-{n} {text}" for n, text in enumerate(shown)))
+        lines.append(f"kernel: {self.fit.name}")
+        if rough := np.count_nonzero(self.fit.roughness):
+            lines.append(f"rough: {rough} of {len(self.fit.y)} rows lie off its smooth surface")
+        return "\n".join(lines)
+
+
+@dataclasses.dataclass(frozen=True)
+class Diagram:
+    """Scans of the first control, at several values of the second."""
+
+    lines: tuple[Findings, ...]
+    held: Float[np.ndarray, " line"]  # the second control on each
+    first: Float[np.ndarray, " column"]
+    second: Float[np.ndarray, " row"]
+    # Where the minimum lies, or the target itself with `zero`: everywhere, trusted or not.
+    values: Float[np.ndarray, "row column"]
+
+    @property
+    def fit(self) -> Fit:
+        return self.lines[0].fit
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return (self.fit.columns or ())[0 if self.lines[0].zero else 1 :][:2]
+
+    def __repr__(self) -> str:
+        def summary(found: Findings) -> str:
+            changes = (f"{t.kind} at {t.location:.4g}" for t in found.transitions)
+            low, high = found.trusted
+            return f"{', '.join(changes) or found.verdict}; trusted from {low:.4g} to {high:.4g}"
+
+        first, second = self.controls
+        rows = zip(self.held, self.lines, strict=True)
+        lines = (f"{second} = {value:.4g}: {summary(found)}" for value, found in rows)
+        return "\n".join([f"transitions in {first}", *lines, f"kernel: {self.fit.name}"])

@@ -1,67 +1,95 @@
-"""A fit as a surface over a control, which is scanned, and a coordinate, which is minimised."""
+"""A fit as a surface over a coordinate, which is minimised, and the controls."""
 
 import dataclasses
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxphase.gp import Fit
+from jaxphase.transitions.belief import Z
+from jaxphase.transitions.candidates import RESOLUTION, Candidate, find_candidates, too_coarse
+from jaxphase.transitions.line import Line, Settings
+from jaxphase.transitions.routes import ORDERS, TERMS, Route, points_at
 
-TERMS = 5  # in every sum that is predicted, so that one compiled program serves them all
+_CONTROLS = 128  # at which the surface is first looked at
+_TOLERATED = 0.1  # doubt in the surface's shape, as a fraction of its relief
 
 
 @dataclasses.dataclass(frozen=True)
-class Surface:
-    """The fit's inputs are the coordinate, the control, and then those held at `fixed`."""
+class Surface(Route):
+    """The fit's inputs are the coordinate, the scanned control, and then those held fixed."""
 
-    fit: Fit
-    fixed: tuple[float, ...]
-
-    @property
-    def coordinates(self) -> Float[np.ndarray, " coordinate"]:
-        """A grid over the coordinate's range in the data."""
-        return np.linspace(self.fit.x[:, 0].min(), self.fit.x[:, 0].max(), 101)
-
-    @property
-    def known(self) -> tuple[float, float]:
-        """The control's range in the data."""
-        return float(self.fit.x[:, 1].min()), float(self.fit.x[:, 1].max())
-
-    def controls(self, low: float, high: float, count: int) -> Float[np.ndarray, " control"]:
-        """A grid that is finest near the data, since a scan may be far wider than they are."""
-        middle, width = np.mean(self.known), np.ptp(self.known)
-        ends = np.arcsinh((np.array([low, high]) - middle) / width)
-        grid = middle + width * np.sinh(np.linspace(ends[0], ends[1], count))
-        return np.concatenate([[low], grid[1:-1], [high]])
+    coordinates: Float[np.ndarray, " coordinate"]  # a grid over the range that it has learned
 
     def heights(
-        self, controls: Float[np.ndarray, " control"]
-    ) -> Float[np.ndarray, "control coordinate"]:
-        return np.asarray(self.fit.predict(self._points(self.coordinates, controls[:, None])).mean)
+        self, settings: Settings, level: int | None = None
+    ) -> Float[np.ndarray, "*batch coordinate"]:
+        posterior = self.posteriors[self.fit.level if level is None else level]
+        return posterior.mean(points_at(self.coordinates, settings[..., None, :]))
 
-    def sums(
+    def resolved(
+        self, line: Line, ends: tuple[float, float], level: int | None = None
+    ) -> tuple[Float[np.ndarray, " control"], Float[np.ndarray, "control coordinate"]]:
+        """The heights, on a grid refined wherever a weak jump could hide between two controls."""
+        controls = line.grid(*ends, _CONTROLS)
+        heights = self.heights(line.settings(controls), level)
+        for _ in range(2):
+            rows = too_coarse(heights)
+            if len(rows) == 0:
+                break
+            extra = np.linspace(controls[rows], controls[rows + 1], 12)[1:-1].ravel()
+            controls, order = np.unique(np.append(controls, extra), return_index=True)
+            heights = np.vstack([heights, self.heights(line.settings(extra), level)])[order]
+        return controls, heights
+
+    def candidates(
+        self, line: Line, ends: tuple[float, float], level: int | None = None
+    ) -> list[Candidate]:
+        controls, heights = self.resolved(line, ends, level)
+        return find_candidates(controls, self.coordinates, heights)
+
+    def straight_candidates(self, line: Line, ends: tuple[float, float]) -> list[Candidate]:
+        """Those of its trend in the data, drawn on straight: a fit may fade before it has one."""
+        found = []
+        for edge, end, outward in zip(line.known, ends, (-1, 1), strict=True):
+            if outward * (end - edge) > 0:
+                step = outward * (np.ptp(line.known) or line.width) / 3
+                inner, outer = self.heights(line.settings(np.array([edge - step, edge])))
+                controls = np.linspace(min(edge, end), max(edge, end), _CONTROLS)
+                heights = outer + np.outer((controls - edge) / step, outer - inner)
+                found += find_candidates(controls, self.coordinates, heights)
+        return found
+
+    def relief(self, line: Line) -> float:
+        """The largest difference of height at one control in the data."""
+        return float(np.ptp(self.heights(line.settings(np.linspace(*line.known, 5))), axis=1).max())
+
+    def trusted(self, line: Line) -> tuple[float, float]:
+        """The data's range, and on from there while the surface's shape is known."""
+        samples = self.coordinates[::10]
+        shape, doubt = self._differences(line.settings(line.survey), samples, samples[5])
+        scale = np.maximum(np.ptp(shape, axis=1), self.relief(line))
+        return line.reach(doubt.max(axis=1) / (_TOLERATED * scale))
+
+    def stays_lowest(
         self,
-        controls: Float[np.ndarray, "*batch"],
-        coordinates: Float[np.ndarray, "*batch term"],
-        weights: Float[np.ndarray, " term"],
-    ) -> tuple[Float[np.ndarray, "*batch"], Float[np.ndarray, "*batch"]]:
-        """The mean and std of Σ weight · height(coordinate) at each control."""
-        terms = np.arange(TERMS) % len(weights)
-        points = self._points(coordinates[..., terms], controls[..., None])
-        prediction = self.fit.predict_sums(points, np.pad(weights, (0, TERMS - len(weights))))
-        return np.asarray(prediction.mean), np.asarray(prediction.std)
+        line: Line,
+        controls: Float[np.ndarray, " control"],
+        minimum: Float[np.ndarray, " control"],
+    ) -> bool:
+        """Whether every distant coordinate lies above the minimum by twice the doubt."""
+        samples = self.coordinates[::5]
+        rise, doubt = self._differences(line.settings(controls), samples, minimum[:, None])
+        distant = np.abs(samples - minimum[:, None]) >= RESOLUTION * np.ptp(samples)
+        return bool((rise > 2 * doubt)[distant].all())
 
-    def at_other_level(self) -> "Surface":
-        """From the search's runner-up level, if it has one."""
-        ranked = sorted(self.fit.levels, key=lambda level: -level.bic)
-        return dataclasses.replace(self, fit=ranked[:2][-1])
-
-    def without_end(self, side: int) -> "Surface":
-        """From the same kernel, less the last fifth of the control's range: −1 low, +1 high."""
-        outward = side * np.asarray(self.fit.x[:, 1])
-        dropped = outward > outward.max() - np.ptp(outward) / 5
-        noise = np.where(dropped, 1e40, 1) * self.fit.noise  # which keeps the shapes as compiled
-        return dataclasses.replace(self, fit=dataclasses.replace(self.fit, noise=noise))
-
-    def _points(self, coordinates: np.ndarray, controls: np.ndarray) -> np.ndarray:
-        return np.stack(np.broadcast_arrays(coordinates, controls, *self.fixed), axis=-1)
+    def _differences(
+        self, settings: Settings, coordinates: np.ndarray, base: np.ndarray
+    ) -> tuple[Float[np.ndarray, "control sample"], Float[np.ndarray, "control sample"]]:
+        """Of height, and how far they may be off by the fit's std or by the next best kernel."""
+        places = np.stack(np.broadcast_arrays(coordinates, base, base), axis=-1)
+        points, weights = points_at(places, settings[:, None, None]), np.zeros((TERMS, ORDERS))
+        weights[:2, 0] = 1, -1
+        best = self.posteriors[self.fit.level].sums(points, weights)
+        runner_up = sorted(self.fit.levels, key=lambda level: -level.bic)[:2][-1]
+        other = self.posteriors[runner_up.level].mean(points) @ weights[:, 0]
+        return best.mean, np.maximum(Z * best.std, np.abs(other - best.mean))

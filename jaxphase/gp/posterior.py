@@ -1,0 +1,113 @@
+"""A Gaussian process conditioned on data: its values, their sums and their derivatives."""
+
+from collections.abc import Callable
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxphase.gp.covariance import Rows, factorise
+from jaxphase.gp.folds import Fold, Matrix, Points
+from jaxphase.numerics.batch import Chunks, batch_map
+from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
+
+
+class Prediction(eqx.Module):
+    """The posterior of the underlying function, without the noise of a new measurement."""
+
+    mean: Float[AnyArray, "*batch"]
+    std: Float[AnyArray, "*batch"]
+
+
+class Posterior(eqx.Module):
+    """Holds the factorised covariance, for any number of predictions."""
+
+    fold: Fold
+    rows: Rows
+    prior_mean: Float[AnyArray, ""]
+    cholesky: Matrix
+    alpha: Float[Array, " point"]  # K⁻¹ y
+
+    @classmethod
+    def of(cls, fold: Fold, rows: Rows, prior_mean: Float[AnyArray, ""]) -> "Posterior":
+        return cls(fold, rows, prior_mean, *_condition(fold, rows))
+
+    def mean(self, points: Float[AnyArray, "*batch input"]) -> Float[AnyArray, "*batch"]:
+        """Far cheaper than a prediction with its std."""
+        items = (points.reshape(-1, points.shape[-1]),)
+        mean = batch_map(Posterior.mean_at, (self,), items, Chunks(64, 64 * len(self.alpha)))
+        return _finite(mean, mean).reshape(points.shape[:-1])
+
+    def sums(
+        self,
+        points: Float[AnyArray, "*batch term input"],
+        weights: Float[AnyArray, "*batch term order"],
+    ) -> Prediction:
+        """The posterior of Σ weight · f⁽ᵒʳᵈᵉʳ⁾(point), with derivatives along the first input."""
+        *batch, terms, inputs = points.shape
+        orders = weights.shape[-1]
+        weights = array_module(weights).broadcast_to(weights, (*batch, terms, orders))
+        items = points.reshape(-1, terms, inputs), weights.reshape(-1, terms, orders)
+        chunks = Chunks(64, 64 * terms * orders * len(self.alpha))
+        sums = batch_map(Posterior._sums, (self,), items, chunks)
+        return jax.tree.map(lambda leaf: leaf.reshape(batch), _finite(sums, sums.mean + sums.std))
+
+    def mean_at(self, points: Points) -> Float[Array, " point"]:
+        """`mean` without chunks or checks, for compiled code."""
+        return self.prior_mean + self._cross(points) @ self.alpha
+
+    def _cross(self, points: Points) -> Matrix:
+        return (
+            self.fold.matrix(points, jax.lax.collapse(self.rows.x, 0, 2))
+            * self.rows.present.ravel()
+        )
+
+    def _sums(
+        self, points: Float[Array, "item term input"], weights: Float[Array, "item term order"]
+    ) -> Prediction:
+        orders = weights.shape[-1]
+
+        def one(at: Points, weight: Float[Array, "term order"]) -> tuple[Array, Array]:
+            def right(left: Points) -> Array:
+                return derivatives(lambda other: self.fold.matrix(left, other), at, orders)
+
+            cross = jnp.einsum("to,otn->n", weight, derivatives(self._cross, at, orders))
+            prior = derivatives(right, at, orders)
+            return cross, prior * weight.T[:, None, :, None] * weight.T[None, :, None, :]
+
+        cross, prior = jax.vmap(one)(points, weights)
+        prior = jax.lax.collapse(prior, 1)
+        explained = jax.scipy.linalg.solve_triangular(self.cholesky, cross.T, lower=True)
+        variance = prior.sum(axis=1) - jnp.sum(explained**2, axis=0)
+        # The difference cancels almost wholly, so it is known no better than its terms' rounding.
+        rounding = jnp.finfo(variance.dtype).eps * jnp.abs(prior).sum(axis=1)
+        mean = self.prior_mean * weights[..., 0].sum(axis=1) + cross @ self.alpha
+        variance = jnp.maximum(variance, rounding) * jnp.exp(self.fold.log_variance)
+        return Prediction(mean, jnp.sqrt(variance))
+
+
+def derivatives(
+    function: Callable[[Points], Array], points: Points, orders: int, along: int = 0
+) -> Float[Array, "order ..."]:
+    """A function's value and its next derivatives, as all points move along one input."""
+    direction = jnp.zeros_like(points).at[..., along].set(1)
+
+    def series(order: int, at: Points) -> list[Array]:
+        if order == 0:
+            return [function(at)]
+        lower, slopes = jax.jvp(lambda moved: series(order - 1, moved), (at,), (direction,))
+        return [*lower, slopes[-1]]
+
+    return jnp.stack(series(orders - 1, points))
+
+
+@jax.jit
+def _condition(fold: Fold, rows: Rows) -> tuple[Matrix, Float[Array, " point"]]:
+    cholesky = factorise(fold, rows)
+    return cholesky, jax.scipy.linalg.cho_solve((cholesky, True), rows.y.ravel())
+
+
+def _finite(result: AnyArray, values: AnyArray) -> AnyArray:
+    finite = array_module(values).isfinite(values)
+    return require(result, finite, "the prediction is not finite", ConvergenceError)
