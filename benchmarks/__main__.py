@@ -6,7 +6,16 @@ import os
 import platform
 from importlib import metadata
 
-NAMES = ("exact", "hubbard", "spectra", "polaron", "functional", "search", "commands")
+NAMES = (
+    "exact",
+    "hubbard",
+    "spectra",
+    "polaron",
+    "functional",
+    "search",
+    "transitions",
+    "commands",
+)
 PEERS = {name: ["quspin", "scipy"] for name in NAMES[:3]} | {"search": ["scikit-learn"]}
 
 

@@ -14,18 +14,26 @@ SSH = "tests/data/ssh_weak_coupling.csv"
 
 
 def run(with_peer: bool) -> Iterator[Row]:
-    band = np.loadtxt(SSH, delimiter=",", skiprows=1)
     magnet = np.column_stack(list(mean_field_table().values()))
-    for name, table in ("SSH band", band), ("magnet", magnet):
-        yield _search(f"{name}, {len(table)} points", table[:, :2], table[:, 2], with_peer)
+    noise = 1e-3 * np.ptp(magnet[:, 2]) * np.random.default_rng(0).normal(size=len(magnet))
+    tables = {
+        "SSH band": np.loadtxt(SSH, delimiter=",", skiprows=1),
+        "magnet": magnet,
+        "magnet with 0.1% noise": magnet + np.outer(noise, [0, 0, 1]),
+        "mixed polaron": np.loadtxt("tests/data/mixed_one_phase.csv", delimiter=",", skiprows=1),
+    }
+    for name, table in tables.items():
+        yield _search(f"{name}, {len(table)} points", table[:, :-1], table[:, -1], with_peer)
 
 
 def _search(job: str, x: np.ndarray, y: np.ndarray, with_peer: bool) -> Row:
     ours = clock_from_cold(lambda: jp.gp.search(x, y), repeats=2)
     accuracy = f"log ML {ours.result.log_likelihood:.0f}"
+    if ours.result.roughness.any():
+        accuracy += f" ({jp.gp.search(x, y, robust=False).log_likelihood:.0f} if not robust)"
     if not with_peer:
         return Row(job, 1, ours, None, accuracy)
-    peer = clock(lambda: _scikit_learn(x, y), repeats=1)
+    peer = clock(lambda: _scikit_learn(x, y), repeats=int(len(y) < 500))
     return Row(job, 1, ours, peer, f"{accuracy}; peer {peer.result:.0f}")
 
 

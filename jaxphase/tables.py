@@ -41,7 +41,9 @@ def read(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
     if len(set(found)) < len(found):
         raise ValueError(f"one column cannot play two parts: got {list(wanted)}")
     frame = frame.rename(columns=dict(zip(found, wanted, strict=True)))
-    return frame.assign(**{name: _numbers(frame[name]) for name in wanted})
+    for name in wanted:
+        frame[name] = _numbers(frame[name])
+    return frame
 
 
 def _matches(name: Any, header: Iterable) -> list:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import jax
@@ -9,16 +10,23 @@ import jaxphase as jp
 
 DATA = Path(__file__).parent / "data"
 
-# Most of the suite's time is compilation, which this shortens. Later versions lack the switch.
+# Most of the suite's time is compilation, which these shorten. Later versions lack the second.
+os.environ["XLA_FLAGS"] = os.getenv("XLA_FLAGS", "") + " --xla_backend_optimization_level=1"
 if jax.__version_info__ < (0, 11):
-    os.environ["XLA_FLAGS"] = os.getenv("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+
+SUBJECTS = {
+    "transitions": r"transitions|gp[/.]|kernels\.md|test_cli",
+    "dft": r"dft|functionals\.md|README",
+    "polaron": "polaron",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests of one subject share a worker, and so what it has compiled or trained."""
     for item in items:
-        subjects = [name for name in ("dft", "polaron", "transitions") if name in item.nodeid]
+        subjects = [name for name, pattern in SUBJECTS.items() if re.search(pattern, item.nodeid)]
         item.add_marker(pytest.mark.xdist_group(subjects[0] if subjects else item.path.name))
 
 

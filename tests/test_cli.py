@@ -28,11 +28,22 @@ def test_extrapolate_prints_json_and_keeps_names_as_text(question, tmp_path):
     assert "$m_$ at the minimum" in (tmp_path / "out.svg").read_text()
 
 
+def test_extrapolate_finds_a_zero_in_numbered_columns_with_error_bars(tmp_path):
+    x = np.linspace(0, 1, 11)
+    np.savetxt(tmp_path / "gap.txt", np.column_stack([x, 1.5 - x, 1e-3 + 0 * x]))
+    question = ["--target", "2", "--error", "3", "--zero", "--scan", "1=0:2"]
+    result = run("extrapolate", tmp_path / "gap.txt", *question, "--plot", tmp_path / "out.png")
+    assert re.search(r"zero at 1 = 1\.50\d*, 95% interval 1\.4\d* to 1\.5", result.stdout)
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--scan", "T=1"], "--scan takes NAME=LOW:HIGH"),
         (["--scan", "T=1:2", "--at", "g"], "--at takes NAME=VALUE"),
+        (["--scan", "T=1:2", "--zero"], "in one way"),
+        (["--scan", "T=1:2", "--scan", "m=0:1"], "--scan once"),
         (["--scan", "U=1:2"], "no column named 'U'"),
         (["--scan", "T=1:2", "--plot", "missing/out.png"], "cannot write"),
         (["--scan", "T=1:2", "--plot", "magnet.txt"], "must end in .png"),

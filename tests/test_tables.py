@@ -54,6 +54,36 @@ def test_a_broken_file_names_its_cause(tmp_path, text, message):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,-2.25\n1.5,1e-3\n",
+        "\ufeff0;-2,25\r\n;\r\n1,5;0,001\r\n",
+        "Band of run 7\n\n# K E\n0 -2,25\n1,5 0,001\n",
+        "K\tE\tnote\n0\t-2.25\ta, b\n1.5\t0.001\tc\n",
+    ],
+)
+@pytest.mark.parametrize("wanted", [["1", "2"], [1, 2], ["0", "1"]])
+def test_columns_by_number(tmp_path, text, wanted):
+    (tmp_path / "table").write_text(text, encoding="utf-8")
+    frame = tables.read(tmp_path / "table", wanted)
+    assert [list(frame[name]) for name in wanted] == list(CLEAN.values())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,oops\n1,2\n3,4\n", "line 1, column '2': 'oops'"),
+        ("0,1,2\n5,6,7\n8,9,1\n", "may be a header of numbers or a row"),
+        ("a,b\nc,d\n", "no rows have numbers"),
+    ],
+)
+def test_a_first_row_is_never_taken_for_a_header(tmp_path, text, message):
+    (tmp_path / "table").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        tables.read(tmp_path / "table", ["1", "2"])
+
+
 def test_dicts_and_frames():
     for table in CLEAN, pd.DataFrame(CLEAN):
         assert tables.read(table, ["K", "E"]).to_dict("list") == CLEAN

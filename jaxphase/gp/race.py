@@ -24,9 +24,10 @@ def race(
     folds: list[Fold], rows: Rows, optimizer: optax.GradientTransformation, max_steps: int
 ) -> Fitted:
     """The candidate with the highest BIC."""
-    patience = max_steps // 20 + 1
+    hurried = len(rows.y) > 1  # the fits of a single tile cost too little to save on
+    patience = max_steps // (20 if hurried else 8) + 1
     merit = functools.partial(bic, count=rows.present.sum())
-    for _ in range(_HEATS if len(rows.y) > 1 else 0):  # one tile's fits cost too little to save
+    for _ in range(_HEATS if hurried else 0):
         if len(folds) > 2:
             fitted = fit_each(folds, rows, optimizer, max(max_steps // 12, 1), patience)
             fitted.sort(key=merit, reverse=True)

@@ -13,6 +13,7 @@ class ScoringState(NamedTuple):
     gradient: Float[Array, " n"]
     information: Float[Array, "n n"]
     radius: Float[Array, ""]  # the length allowed to the step from there
+    caution: Float[Array, ""]  # the factor by which the information seems to fall short
     expected: Float[Array, ""]  # the fall that this step promised
 
 
@@ -23,9 +24,9 @@ def fisher_scoring(longest_step: float = 3.0) -> optax.GradientTransformationExt
     """
 
     def init(point: Array) -> ScoringState:
-        value, radius, expected = jnp.array([jnp.inf, longest_step / 2, 1], point.dtype)
+        value, radius, one = jnp.array([jnp.inf, longest_step / 2, 1], point.dtype)
         flat = jnp.zeros_like(point)
-        return ScoringState(point, value, flat, jnp.outer(flat, flat), radius, expected)
+        return ScoringState(point, value, flat, jnp.outer(flat, flat), radius, one, one)
 
     def update(
         gradient: Array,
@@ -42,18 +43,23 @@ def fisher_scoring(longest_step: float = 3.0) -> optax.GradientTransformationExt
             delivered > 0.6, jnp.minimum(2 * state.radius, longest_step), state.radius
         )
         radius = jnp.where(delivered > 0.2, radius, taken / 3)
+        # A smaller radius alone would only stop the soft directions, while a stiff one overshoots.
+        change = jnp.select([delivered > 0.6, delivered > 0.2], [0.7, 1], 2)
+        caution = jnp.clip(change * state.caution, 1, 1e3)
         here = state._replace(
             point=point, value=value, gradient=gradient, information=extras["information"]
         )
         state = optax.tree.where(value < state.value, here, state)
 
-        curvatures, axes = jnp.linalg.eigh(state.information)
+        curvatures, axes = jnp.linalg.eigh(caution * state.information)
         slopes = state.gradient @ axes
-        dampings = jnp.geomspace(1e-3, 1e6, 120)[:, None]
+        dampings = jnp.geomspace(1e-3, 1e12, 200)[:, None]
         steps = -slopes / (jnp.abs(curvatures) + dampings)
         too_long = jnp.linalg.norm(steps[:-1], axis=1) > radius
         step = steps[too_long.sum()]
         expected = -step @ (slopes + curvatures * step / 2)
-        return state.point + axes @ step - point, state._replace(radius=radius, expected=expected)
+        return state.point + axes @ step - point, state._replace(
+            radius=radius, caution=caution, expected=expected
+        )
 
     return optax.GradientTransformationExtraArgs(init, update)

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 from jaxphase.transitions.candidates import sign_changes
 
 Z, TAIL = 1.96, 0.025  # a 95% interval: its half-width in stds, and the chance on either side
+_DRIFT = 0.005  # of the distance from the data: no kernel is the truth, even where they are exact
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -90,7 +91,8 @@ class Belief:
         start = changes[changes < cell].max(initial=-1)
         stop = changes[changes > cell].min(initial=len(chances))
         location = first_above(0.5, cell)
-        slack = float(np.diff(self.controls[max(cell - 1, 0) : cell + 3]).max()) / 100
+        slack = np.diff(self.controls[max(cell - 1, 0) : cell + 3]).max() / 100  # of the grid
+        slack += _DRIFT * np.abs(self.measured.settings[:, 0] - location).min()
 
         def end(side: int, tail: float) -> float:
             if side < 0:
@@ -98,7 +100,9 @@ class Belief:
             else:
                 found = cells[(cell <= cells) & (cells < stop) & (chances[1:] > 1 - tail)][:1]
             chance = tail if side < 0 else 1 - tail
-            return first_above(chance, found[0]) + side * slack if len(found) else side * np.inf
+            return (
+                first_above(chance, found[0]) + side * float(slack) if len(found) else side * np.inf
+            )
 
         def closed(side: int) -> float:
             reached, drawn = end(side, TAIL), 3 * (end(side, 1 / 6) - location)

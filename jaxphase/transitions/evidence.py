@@ -135,10 +135,11 @@ def _examine(candidate: Candidate, surface: Surface, landscape: Landscape, line:
     if np.abs(np.subtract(places, lowest)).min() > RESOLUTION * span:  # is another well lower?
         objection = significance(Probe((places[0], lowest), (1, -1)))
     if candidate.kind == "jump":
-        barrier = significance(
-            Probe((*places, candidate.places[2]), (-0.5, -0.5, 1)), _LEAST_BARRIER
+        top = np.interp(candidate.places[2], candidate.places[:2], places)
+        barrier = significance(Probe((*places, top), (-0.5, -0.5, 1)), _LEAST_BARRIER)
+        objection = (
+            np.inf if barrier < -_FLAT or np.diff(places) < 2 * probes.STEP * span else objection
         )
-        objection = np.inf if barrier < -_FLAT else objection
         evidence = evidence if barrier > 1 else evidence.doubted()
     else:  # with a slope it is a crossover, or a bend in the flank of a well
         objection = max(
@@ -164,7 +165,9 @@ def _without_twins(found: list[Evidence], near: float) -> list[Evidence]:
 
     def twins(first: Evidence, second: Evidence) -> bool:
         if first.candidate.kind == second.candidate.kind:
-            return first.meets(second)
+            apart = np.subtract.outer(first.candidate.places[:2], second.candidate.places[:2])
+            alike = first.covers(second.location) and second.covers(first.location)
+            return alike or (first.meets(second) and np.abs(apart).min() < near)
         soft, jump = (first, second) if second.candidate.kind == "jump" else (second, first)
         left, right = jump.candidate.places[:2]
         between = left - near < soft.candidate.places[0] < right + near

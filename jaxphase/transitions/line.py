@@ -60,14 +60,21 @@ class Line:
     @functools.cached_property
     def survey(self) -> Float[np.ndarray, " control"]:
         """The controls at which to ask how far a fit can be trusted."""
-        return np.union1d(self.grid(*self.extent(), 96), [*self.known, *self.scan])
+        return np.union1d(
+            self.grid(*self.extent(), 80), [*np.linspace(*self.known, 18), *self.scan]
+        )
 
-    def reach(self, doubt: Float[np.ndarray, " control"]) -> tuple[float, float]:
-        """From the data outward, for as long as the doubt on the survey stays below one."""
+    def typical(self, doubt: Float[np.ndarray, " control"]) -> float:
+        """The median of a doubt on the survey, among the data."""
+        low, high = np.searchsorted(self.survey, self.known)
+        return float(np.median(doubt[low : high + 1]))
+
+    def reach(self, doubt: Float[np.ndarray, " control"], tolerated: float) -> tuple[float, float]:
+        """From the data outward, for as long as the doubt on the survey stays tolerable."""
         low, high = np.searchsorted(self.survey, self.known)
         if self.fixed:  # the line may pass far from the data, so they vouch for nothing
             low = high = low + np.argmin(doubt[low : high + 1])
-        sure = doubt < 1
+        sure = doubt < tolerated
         low -= np.cumprod(sure[:low][::-1]).sum()
         high += np.cumprod(sure[high + 1 :]).sum()
         return float(self.survey[low]), float(self.survey[high])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ TERMS, ORDERS = 3, 3  # in every probe, so that one compiled program serves them
 _HELD_OUT = 0.2  # of the settings
 _OTHER_LEVEL = 0.3  # the weight of a level that the search did not choose
 _WIDENING = 1.3  # of a fit's variance, for the parameters that it takes as known
-_SHIFT = 1 / 3  # of what the closest data changed, the part that closer ones would change again
 _BEND = 0.05  # a likely bend across half the data, as a fraction of the change across it
 
 
@@ -50,6 +50,14 @@ class Route:
     @functools.cached_property
     def posteriors(self) -> list[Posterior]:
         return [level.posterior() for level in self.fit.levels]
+
+    @functools.cached_property
+    def trials(self) -> Callable[[bytes], list[Posterior]]:
+        """Each level given only some rows, marked by an array's bytes. The last are remembered."""
+        levels = self.fit.levels
+        return functools.lru_cache(1)(
+            lambda given: [level.posterior(np.frombuffer(given, bool)) for level in levels]
+        )
 
     @property
     def settled(self) -> range:
@@ -99,13 +107,17 @@ def weigh_routes(
         # A direct fit is no surer of a probe than the readings that it was given.
         readings = route.fit.error if route.is_direct(line) else measured.errors
         least = readings[distances.argmin()] if probe else 0.0
-        for level, posterior in zip(route.fit.levels, route.posteriors, strict=True):
-            trial = route.predict(level.posterior(given), probe, tried)
+        blinded = route.trials(given.tobytes())
+        for level, posterior, blind in zip(
+            route.fit.levels, route.posteriors, blinded, strict=True
+        ):
+            trial = route.predict(blind, probe, tried)
             excess = np.mean((trial.mean[:-1] - truth) ** 2 / (trial.std[:-1] ** 2 + error**2))
             curve = route.predict(posterior, probe, line.settings(controls))
             std = _cautious(curve, controls, line, least, near)
-            shift = (trial.mean[-1] - curve.mean[at_near]) / std[at_near]
-            std *= np.sqrt(_WIDENING + excess + (_SHIFT * shift) ** 2)
+            moved = (trial.mean[-1] - curve.mean[at_near]) ** 2
+            moved /= std[at_near] * max(std[at_near], trial.std[-1])
+            std *= np.sqrt(_WIDENING + excess + moved / 2)
             favour = 1 if level.level == route.fit.level else _OTHER_LEVEL
             curves.append((curve.mean, std))
             weights.append(favour / std[at_near] ** 3)

@@ -11,7 +11,6 @@ from jaxphase.transitions.line import Line, Settings
 from jaxphase.transitions.routes import ORDERS, TERMS, Route, points_at
 
 _CONTROLS = 128  # at which the surface is first looked at
-_TOLERATED = 0.1  # doubt in the surface's shape, as a fraction of its relief
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,12 +62,12 @@ class Surface(Route):
         """The largest difference of height at one control in the data."""
         return float(np.ptp(self.heights(line.settings(np.linspace(*line.known, 5))), axis=1).max())
 
-    def trusted(self, line: Line) -> tuple[float, float]:
-        """The data's range, and on from there while the surface's shape is known."""
+    def doubt(self, line: Line) -> Float[np.ndarray, " control"]:
+        """In its shape on the line's survey, as a fraction of its relief."""
         samples = self.coordinates[::10]
         shape, doubt = self._differences(line.settings(line.survey), samples, samples[5])
         scale = np.maximum(np.ptp(shape, axis=1), self.relief(line))
-        return line.reach(doubt.max(axis=1) / (_TOLERATED * scale))
+        return doubt.max(axis=1) / scale
 
     def stays_lowest(
         self,

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxphase.transitions.belief import TAIL, Belief, Measurement
 from jaxphase.transitions.candidates import Candidate, minima, sign_changes
@@ -13,14 +14,19 @@ from jaxphase.transitions.landscape import Landscape
 from jaxphase.transitions.line import Line
 from jaxphase.transitions.routes import Route, weigh_routes
 
-_TOLERATED = 0.2  # doubt in what decides a transition, as a fraction of its size in the data
+# Relative doubts: what is tolerated in a surface's shape and in a deciding quantity, and what,
+# among the data themselves, means that a fit is noise.
+_IN_SHAPE, _IN_QUANTITY, _FORMLESS = 0.1, 0.2, 0.25
 _QUANTITIES = {"continuous": "stiffness of the minimum", "jump": "difference of two wells"}
 
 
 def of_minimum(landscape: Landscape, line: Line, target: str) -> Findings:
     """Where the lowest minimum changes phase."""
     surface = landscape.whole
-    trusted = surface.trusted(line)
+    doubt = surface.doubt(line)
+    trusted = line.reach(doubt, _IN_SHAPE)
+    if line.typical(doubt) > _FORMLESS:
+        return _formless(trusted, line, surface, target)
     found = _sum_up(gather(landscape, line, trusted), trusted, line, surface, target)
     low, high = np.clip(line.scan, *trusted)
     if low < high:
@@ -38,8 +44,12 @@ def of_sign(route: Route, line: Line, target: str) -> Findings:
     measured = Measurement(route.fit.x, route.fit.y, np.sqrt(route.fit.noise))
     belief_near = functools.partial(weigh_routes, [route], None, measured, line)
     below, above = map(belief_near, line.extent())
-    trusted = _sure_range(below, line)[0], _sure_range(above, line)[1]
+    lower, upper = (line.reach(_doubt(belief, line), _IN_QUANTITY) for belief in (below, above))
+    trusted = lower[0], upper[1]
     farthest = (below, above)[np.abs(np.subtract(line.extent(), line.known)).argmax()]
+    farthest = dataclasses.replace(farthest, quantity=target)
+    if line.typical(_doubt(farthest, line)) > _FORMLESS:
+        return dataclasses.replace(_formless(trusted, line, route, target), beliefs=(farthest,))
 
     evidence: list[Evidence] = []
     for level in sorted(route.settled, key=lambda level: level != route.fit.level):
@@ -51,8 +61,7 @@ def of_sign(route: Route, line: Line, target: str) -> Findings:
                 twins = (old.candidate.falling == falling and old.meets(new) for old in evidence)
                 evidence += [new] * (new.standing != "excluded" and not any(twins))
     found = _sum_up(evidence, trusted, line, route, target)
-    beliefs = found.beliefs or (dataclasses.replace(farthest, quantity=target),)
-    found = dataclasses.replace(found, beliefs=beliefs)
+    found = dataclasses.replace(found, beliefs=found.beliefs or (farthest,))
 
     scanned = line.grid(*line.scan, 256)
     unsure = scanned[np.abs(farthest.chance_negative(scanned) - 0.5) < 0.5 - TAIL]
@@ -60,6 +69,12 @@ def of_sign(route: Route, line: Line, target: str) -> Findings:
         reason = f"no zero is predicted, but the sign is in doubt near {unsure[0]:.4g}"
         return dataclasses.replace(found, verdict="undecided", reason=reason)
     return found
+
+
+def _formless(trusted: tuple[float, float], line: Line, route: Route, target: str) -> Findings:
+    reason = "the rows are too noisy, or too few near the scan, to fix a shape even between them"
+    nothing = _sum_up([], trusted, line, route, target)
+    return dataclasses.replace(nothing, verdict="undecided", reason=reason)
 
 
 def _sum_up(
@@ -76,6 +91,7 @@ def _sum_up(
     stable = "; deeper levels of the search agree" * (depth > 1)
     if shown:
         verdict, reason = "transition", f"it stands out from the uncertainty{stable}"
+        reason += "".join(f"; {_why_open(e)}" for e in in_reach if e.standing == "likely")
     elif in_reach:
         reason = _why_open(in_reach[0])
     elif low > line.scan[0] or high < line.scan[1]:
@@ -109,7 +125,7 @@ def _revised(
     low, high = trusted
     for each in evidence:  # What decides a transition may be known further than the surface is.
         if each.standing == "shown" and not low <= each.location <= high:
-            sure = _sure_range(each.belief, line)
+            sure = line.reach(_doubt(each.belief, line), _IN_QUANTITY)
             if sure[0] <= each.location <= sure[1]:
                 low, high = min(low, each.interval[0]), max(high, each.interval[1])
     for each in evidence:  # Nothing is known beyond a change that may or may not be one.
@@ -120,11 +136,11 @@ def _revised(
     return low, high
 
 
-def _sure_range(belief: Belief, line: Line) -> tuple[float, float]:
-    """How far from the data a quantity is known to a fraction of its size."""
+def _doubt(belief: Belief, line: Line) -> Float[np.ndarray, " control"]:
+    """In a quantity on the line's survey, as a fraction of its size."""
     low, median, high = belief.band(line.survey)
     size = np.maximum(np.abs(median), np.abs(belief.measured.values).max())
-    return line.reach((high - low) / (2 * _TOLERATED * size))
+    return (high - low) / (2 * size)
 
 
 def _why_open(evidence: Evidence) -> str:

@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose
 
 import jaxphase as jp
 
+# Sizes and inputs match those of the tests of transitions, which then share their compilation.
 RNG = np.random.default_rng(0)
-X = RNG.uniform([-1, 100], [1, 300], size=(60, 2))
-NOISE = 0.01 * RNG.normal(size=60)
+X = RNG.uniform([-1, 100], [1, 300], size=(102, 2))
+NOISE = 0.01 * RNG.normal(size=102)
 
 
 def truth(x):
@@ -43,7 +44,7 @@ def test_each_level_adds_a_term_and_the_best_bic_wins(fit):
     assert fit.bic == max(level.bic for level in fit.levels)
     first = fit.levels[0]
     parameters = 4 + (first.name == "RQ")  # a variance, two scales and the noise
-    assert_allclose(first.bic, first.log_likelihood - parameters / 2 * np.log(60))
+    assert_allclose(first.bic, first.log_likelihood - parameters / 2 * np.log(102))
 
 
 def test_other_units_give_the_same_fit_and_compile_nothing(fit, compilations):
@@ -72,18 +73,88 @@ def test_predictions_differentiate(fit):
 
 
 def test_another_optimizer_reaches_the_same_likelihood(fit):
-    other = jp.gp.search(X, truth(X) + NOISE, depth=0, optimizer=optax.lbfgs(), max_steps=200)
+    options = {"depth": 0, "bases": [fit.levels[0].name], "max_steps": 300}
+    other = jp.gp.search(X, truth(X) + NOISE, optimizer=optax.adam(0.3), **options)
     assert_allclose(other.bic, fit.levels[0].bic, atol=0.5)
+
+
+def test_error_bars_weigh_the_points_and_set_the_std(fit):
+    error, y = np.full(len(X), 0.01), truth(X) + NOISE
+    error[::3], y[::3] = 10, y[::3] + 1
+    weighed = jp.gp.search(X, y, error=error).predict(X)
+    assert_allclose(weighed.mean, truth(X), atol=0.03)
+    loose = jp.gp.search(X, truth(X) + NOISE, error=0.1).predict(X)
+    assert 5 < np.median(loose.std / fit.predict(X).std) < 15
+
+
+def test_a_typing_error_gets_its_own_noise_and_copies_of_rows_change_nothing(fit):
+    y = truth(X) + NOISE + 3 * (np.arange(len(X)) == 7)
+    robust = jp.gp.search(X, y)
+    assert robust.roughness.argmax() == 7 and not fit.roughness.any()
+    assert_allclose(robust.predict(X).mean, truth(X), atol=0.03)
+    assert jp.gp.search(np.vstack([X, X]), np.tile(y, 2)).bic == robust.bic
+
+
+def test_a_validation_set_picks_the_level_and_can_end_the_search():
+    beyond = X + np.array([0, 200])
+    fit = jp.gp.search(X, truth(X) + NOISE, depth=None, validation=(beyond, truth(beyond)))
+    errors = [level.validation_error for level in fit.levels]
+    assert fit.level == np.argmin(errors) == len(errors) - 2 > 0
+    misses = fit.predict(beyond).mean - truth(beyond)
+    assert_allclose(fit.validation_error, np.sqrt(np.mean(misses**2)), rtol=1e-4)
+
+
+def test_a_periodic_kernel_repeats_and_a_broken_one_never_wins():
+    def wave(x):
+        return np.exp(np.sin(2 * np.pi * x / 1.7))
+
+    x, far = np.linspace(0, 6, 30), np.linspace(40, 42, 9)
+    broken = tinygp.kernels.Custom(lambda a, b: -1 - (a - b) ** 2)
+    fit = jp.gp.search(x, wave(x), bases={"mine": broken, "": "PER"}, depth=0)
+    assert fit.name == "PER"
+    assert_allclose(fit.predict(far).mean, wave(far), atol=1e-3)
+
+
+def test_a_users_kernel_is_fitted_in_the_units_of_the_data(tmp_path):
+    x, period = np.linspace(100, 220, 16, endpoint=False), np.array([60.0])
+    fit = jp.gp.search(x, np.cos(2 * np.pi * x / 60), bases=[tinygp.kernels.Cosine(55.0)], depth=0)
+    assert_allclose(fit.kernel.evaluate(0 * period, period), fit.kernel.evaluate(period, period))
+    with pytest.raises(ValueError, match=r"built-in.*Cosine"):
+        fit.save(tmp_path / "fit.npz")
+
+
+def test_a_fit_is_loaded_whole(fit, tmp_path):
+    fit.save(tmp_path / "fit")
+    loaded = jp.gp.load(tmp_path / "fit")
+    assert jax.tree.structure(loaded) == jax.tree.structure(fit)
+    jax.tree.map(np.testing.assert_array_equal, loaded, fit)
+    assert_allclose(loaded.predict(X).std, fit.predict(X).std, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"error": -(NOISE**2)}, "error is negative"),
+        ({"error": [1, 2]}, "one number, or 102"),
+        ({"bases": "RBF"}, "takes a list"),
+        ({"bases": ["SE"]}, "one of"),
+        ({"bases": ["RBF[T]"]}, "names no input"),
+        ({"validation": (X[:, 0], NOISE)}, "have 1 inputs"),
+    ],
+)
+def test_a_bad_option_names_its_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        jp.gp.search(X, NOISE, **options)
 
 
 @pytest.mark.parametrize(
     ("x", "y", "message"),
     [
         (X, NOISE[:5], "a row, and y a number"),
-        (X[:3], NOISE[:3], "5 to 5000 points"),
-        (np.zeros(10**6), np.zeros(10**6), "thin out"),
-        (X, np.ones(60), "nothing to learn"),
-        (X, np.r_[NOISE[:-1], np.nan], r"y holds NaN.*\[59\]"),
+        (X[:3], NOISE[:3], "4 different points"),
+        (np.arange(10**5), np.arange(10**5), "up to 5000 points.*thin out"),
+        (X, np.ones(102), "nothing to learn"),
+        (X, np.r_[NOISE[:-1], np.nan], r"y holds NaN.*\[101\]"),
     ],
 )
 def test_bad_input_names_its_cause(x, y, message):
