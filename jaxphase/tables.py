@@ -105,18 +105,19 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     cells, spare = cells.iloc[:, : len(header)], (cells.iloc[:, len(header) :] != "").any(axis=1)
     if spare.any():
         raise ValueError(f"line {spare.idxmax()} has more cells than there are columns, {header}")
-    if _has_decimal_commas(cells):
-        cells = cells.replace(",", ".", regex=True)
+    cells = _with_decimal_points(cells)
     return cells.replace("\N{MINUS SIGN}", "-", regex=True).set_axis(header, axis="columns")
 
 
-def _has_decimal_commas(cells: pd.DataFrame) -> bool:
-    """Whether no number has a point, and some comma cannot be grouping thousands."""
-
-    def any_is(pattern: str) -> bool:
-        return any(map(re.compile(rf"[-+−]?{pattern}([eE].*)?").fullmatch, cells.to_numpy().flat))
-
-    return not any_is(r"\d*\.\d+") and any_is(r"(?![1-9]\d{0,2},\d{3}$)\d*,\d+")
+def _with_decimal_points(cells: pd.DataFrame) -> pd.DataFrame:
+    """A comma that may group thousands counts only if others cannot, and no number has a point."""
+    sign, power = r"^([-+−]?)", r"([eE].*)?$"
+    clear = re.compile(rf"{sign}(?![1-9]\d{{0,2}},\d{{3}}$)(\d*),(\d+){power}")
+    point = re.compile(rf"{sign}\d*\.\d+{power}")
+    texts = cells.to_numpy().ravel()
+    if any(map(clear.match, texts)) and not any(map(point.match, texts)):
+        return cells.replace(",", ".", regex=True)
+    return cells.replace(clear, r"\1\2.\3\4", regex=True)
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -23,6 +23,7 @@ def read(tmp_path, text):
         "K,E\n0,-2.25\nK,E\n1.5,1e-3 # repeated header\n",
         "# K E\n# E against K here\n0,-2.25\n% more\n1.5,1e-3\n",
         "E against K\nK E note\n0 -2.25 a\n1.5 1e-3 b\n",
+        "K;E\n0;-2.25\n1,5;1e-3\n",
         "K\t\tE\n0\t-2.25\n1.5\t1e-3\n",
         "K,k,E\n0,7,\N{MINUS SIGN}2.25\n1.5,8,1e-3\n",
     ],

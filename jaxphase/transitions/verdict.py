@@ -8,8 +8,9 @@ from jaxtyping import Float
 
 from jaxphase.transitions.belief import TAIL, Belief, Measurement
 from jaxphase.transitions.candidates import Candidate, minima, sign_changes
-from jaxphase.transitions.evidence import Evidence, assess, gather
+from jaxphase.transitions.evidence import Evidence, assess
 from jaxphase.transitions.findings import Findings, Transition, Verdict
+from jaxphase.transitions.inquiry import gather
 from jaxphase.transitions.landscape import Landscape
 from jaxphase.transitions.line import Line
 from jaxphase.transitions.routes import Route, weigh_routes
