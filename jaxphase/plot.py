@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from jaxphase import tables
 from jaxphase.transitions import Diagram, Findings
 from jaxphase.transitions.belief import Z
 from jaxphase.transitions.routes import points_at
@@ -86,7 +87,13 @@ def deciding(found: Findings, ax: Axes | None = None, index: int = 0) -> Axes:
     )
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.errorbar(
-        settings[:, 0], values, Z * errors, fmt="o", color=BLACK, markersize=3, label="data"
+        settings[:, 0],
+        values,
+        Z * errors,
+        fmt="o",
+        color=BLACK,
+        markersize=3,
+        label="nearest data" if line.fixed else "data",
     )
     ax.plot(controls, median, color=BLUE, label="extrapolated")
     ax.set_ylim(ax.get_ylim())  # the band may grow without bound
@@ -143,7 +150,7 @@ def _mark_transitions(found: Findings, ax: Axes) -> None:
 def _coordinate(found: Findings) -> str:
     if found.zero:
         raise ValueError("these findings are of a change of sign, so they have no minimum to draw")
-    return (found.fit.columns or ())[0]
+    return tables.label((found.fit.columns or ())[0])
 
 
 def _plain(text: object) -> str:

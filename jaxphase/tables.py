@@ -46,6 +46,11 @@ def read(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
     return frame
 
 
+def label(name: Any) -> str:
+    """A column's name in a sentence or on an axis."""
+    return f"column {name}" if str(name).isdecimal() else str(name)
+
+
 def _matches(name: Any, header: Iterable) -> list:
     """Letter case matters only where it tells columns apart, as with T and t."""
     name = str(name).strip()

@@ -33,7 +33,7 @@ def test_extrapolate_finds_a_zero_in_numbered_columns_with_error_bars(tmp_path):
     np.savetxt(tmp_path / "gap.txt", np.column_stack([x, 1.5 - x, 1e-3 + 0 * x]))
     question = ["--target", "2", "--error", "3", "--zero", "--scan", "1=0:2"]
     result = run("extrapolate", tmp_path / "gap.txt", *question, "--plot", tmp_path / "out.png")
-    assert re.search(r"zero at 1 = 1\.50\d*, 95% interval 1\.4\d* to 1\.5", result.stdout)
+    assert re.search(r"zero at column 1 = 1\.50\d*, 95% interval 1\.4\d* to 1\.5", result.stdout)
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 

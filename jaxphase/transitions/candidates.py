@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxphase.numerics.checks import AnyArray
+
 RESOLUTION = 0.1  # of the coordinate's range: places closer than this count as near
 _LEAP = 3  # grid points that the minimum may move from one control to the next
 
@@ -65,8 +67,15 @@ def minima(
     coordinates: Float[np.ndarray, " coordinate"], heights: Float[np.ndarray, "control coordinate"]
 ) -> Float[np.ndarray, " control"]:
     """The coordinate of the lowest point at each control."""
-    indices = [_bottom(row, row.argmin())[0] for row in heights]
+    lowest = lowest_index(heights)
+    indices = [_bottom(row, at)[0] for row, at in zip(heights, lowest, strict=True)]
     return np.interp(indices, np.arange(len(coordinates)), coordinates)
+
+
+def lowest_index(heights: Float[AnyArray, "*batch coordinate"]) -> Int[AnyArray, "*batch"]:
+    """Of mirror images that differ by rounding, always the last."""
+    relief = heights.max(axis=-1, keepdims=True) - heights.min(axis=-1, keepdims=True)
+    return (heights - relief * np.linspace(0, 1e-5, heights.shape[-1])).argmin(axis=-1)
 
 
 def nearest_flat(

@@ -10,6 +10,7 @@ from jaxphase.transitions.candidates import Candidate
 from jaxphase.transitions.line import Line
 
 _SHARP = 0.4  # widths of the data, within which a change of sign need not last
+_SAME = 0.5  # widths of the data, within which two levels have the same change
 _WIDEST = 1.5  # widths of the data that an interval may span
 
 
@@ -48,6 +49,7 @@ def assess(candidate: Candidate, belief: Belief, line: Line) -> Evidence:
     crossing = belief.crossing(candidate.control, candidate.falling, _SHARP * line.width)
     near = crossing.location if crossing else candidate.control
     levels = belief.zeros_by_level(near, candidate.falling)
+    levels[np.abs(levels - near) > _SAME * line.width] = np.nan
     evidence = Evidence(candidate, belief, crossing, levels, "shown")
     if crossing is None:
         open_sign = TAIL < belief.chance_negative(np.array([near]))[0] < 1 - TAIL

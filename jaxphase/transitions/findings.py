@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxphase.gp import Fit
+from jaxphase.tables import label
 from jaxphase.transitions.belief import Belief
 from jaxphase.transitions.line import Line
 
@@ -43,7 +44,7 @@ class Findings:
 
     @property
     def control(self) -> str:
-        return (self.fit.columns or ())[0 if self.zero else 1]
+        return label((self.fit.columns or ())[0 if self.zero else 1])
 
     def as_dict(self) -> dict[str, Any]:
         """The summary that `jaxphase extrapolate --json` prints."""
@@ -94,7 +95,7 @@ class Diagram:
 
     @property
     def controls(self) -> tuple[str, ...]:
-        return (self.fit.columns or ())[0 if self.lines[0].zero else 1 :][:2]
+        return tuple(map(label, (self.fit.columns or ())[0 if self.lines[0].zero else 1 :][:2]))
 
     def __repr__(self) -> str:
         def summary(found: Findings) -> str:

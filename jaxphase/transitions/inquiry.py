@@ -15,7 +15,7 @@ from jaxphase.transitions.surface import Surface
 
 _DOUBTFUL, _CLEAR = 1, 10  # an objection, in units of its own doubt
 _LEAST_TILT, _LEAST_BARRIER = 3e-4, 1e-5  # of the relief, that count as such
-_MOVES = 3  # Newton steps for the places of a candidate
+_MOVES = 5  # Newton steps for the places of a candidate
 _FARTHEST = 2.5  # widths of the data, beyond which only a trusted surface may propose
 
 
@@ -70,6 +70,8 @@ def _examine(candidate: Candidate, surface: Surface, landscape: Landscape, line:
         if (moved := probes.better_placed(probe, landscape, line, evidence.location)) == probe:
             break
         probe, evidence = moved, judge(moved, evidence.location)
+    else:  # what has not come to rest is not the quantity that decides
+        evidence = evidence.doubted()
     if evidence.standing == "excluded":
         return evidence
     objection = _objection(candidate, probe, landscape, line, evidence.location)

@@ -1,6 +1,7 @@
 """All that is learned from a table of heights: its surfaces, and direct fits of what they show."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -14,15 +15,17 @@ from jaxphase.transitions.surface import Surface
 
 _MOST_KNOTS, _SPREAD_KNOTS = 64, 8  # settings at which a probe is measured: all, or some an axis
 _WELL_SHARE, _FEWEST_IN_WELL = 1 / 3, 6  # of the coordinate's range; rows for each knot
+_LITTLE_NOISE = 1e-5  # of the target's std
 _CALM = 0.5  # rms surprise below which rows are smoother than the kernel takes them to be
 _LARGEST_SHARED = 400  # rows, up to which a second search costs less than a second compilation
 
 
 class Landscape:
-    def __init__(self, fit: gp.Fit) -> None:
+    def __init__(self, fit: gp.Fit, search: Callable[..., gp.Fit]) -> None:
+        """`search` is the one that gave `fit`, as a function of a noise to add."""
         self._search = functools.partial(gp.search, depth=len(fit.levels) - 1)
-        self.whole = Surface("surface", fit, _grid(fit.x[:, 0]))
         self.knots = _spread_out(np.unique(fit.x[:, 1:], axis=0))
+        self.whole = self._smoothest(Surface("surface", fit, _grid(fit.x[:, 0])), search)
         self.surfaces = [*self._well(), self.whole]
         self._direct = functools.cache(self._fit_directly)
 
@@ -47,6 +50,19 @@ class Landscape:
         fit = self._search(self.knots, best.mean, error=errors, fit_noise=False)
         return measured, [Route("direct", fit)]
 
+    def _smoothest(self, plain: Surface, search: Callable[..., gp.Fit]) -> Surface:
+        """Or one with a little noise, if that is sharper between the rows.
+
+        On a grid, exact data that are linear in a control are most likely under a kernel that
+        fits each coordinate apart, since that has the lowest noise floor.
+        """
+        fit, blur = plain.fit, plain.blur(self.knots, plain.coordinates, order=0)
+        floor = _LITTLE_NOISE * fit.y.std()
+        if not np.median(fit.noise) ** 0.5 < floor / 2 < blur:
+            return plain
+        eased = Surface(plain.name, search(floor), plain.coordinates)
+        return eased if eased.blur(self.knots, plain.coordinates, order=0) < blur / 3 else plain
+
     def _well(self) -> list[Surface]:
         """A surface through the lowest rows alone, if something higher has set the lengths."""
         fit = self.whole.fit
@@ -55,8 +71,11 @@ class Landscape:
             return []
         errors = np.where(low, fit.error, 1e3 * np.ptp(fit.y))
         kept = low | (len(low) <= _LARGEST_SHARED)
-        well = self._search(fit.x[kept], fit.y[kept], error=errors[kept], robust=False)
-        return [Surface("well", well, _grid(fit.x[low, 0]))]
+        near = self._search(fit.x[kept], fit.y[kept], error=errors[kept], robust=False)
+        well = Surface("well", near, _grid(fit.x[low, 0]))
+        around = well.coordinates[well.heights(self.knots[0]).argmin(keepdims=True)]
+        own, wholes = (each.blur(self.knots[:1], around, order=2) for each in (well, self.whole))
+        return [well] if own < wholes else []
 
     def _lowest_rows(self) -> Bool[np.ndarray, " row"]:
         """Those below most of the surface at their own controls, wherever its minima lie."""

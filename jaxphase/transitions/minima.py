@@ -11,6 +11,7 @@ from jaxphase.gp.inputs import as_points
 from jaxphase.gp.posterior import Posterior, derivatives
 from jaxphase.models.results import Summarised
 from jaxphase.numerics.batch import Chunks, batch_map
+from jaxphase.transitions.candidates import lowest_index
 
 _GRID, _BISECTIONS = 51, 26
 
@@ -64,7 +65,7 @@ def _lowest(
         rising = series(still, middle, 2)[1] > 0
         return jnp.where(jnp.stack([~rising, rising]), middle, bracket)
 
-    lowest = jax.lax.map(lambda place: series(still, place, 1)[0], grid).argmin(axis=0)
+    lowest = lowest_index(jax.lax.map(lambda place: series(still, place, 1)[0], grid).T)
     bracket = grid[jnp.clip(jnp.stack([lowest - 1, lowest + 1]), 0, _GRID - 1)]
     left, right = jax.lax.stop_gradient(jax.lax.fori_loop(0, _BISECTIONS, halve, bracket))
     inside = (left > low) & (right < high)

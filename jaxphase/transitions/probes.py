@@ -9,6 +9,7 @@ from jaxphase.transitions.routes import Probe
 from jaxphase.transitions.surface import Surface
 
 STEP = 1 / 50  # of the coordinate's range
+_LONGEST = 3  # steps in one move
 
 
 def deciding(candidate: Candidate, surface: Surface, line: Line) -> Probe:
@@ -65,8 +66,9 @@ def better_placed(probe: Probe, landscape: Landscape, line: Line, control: float
         if abs(slope) < doubt:
             return place
         bend, doubt = landscape.estimate(around._replace(weights=(1, -2, 1)), line, control)
-        if bend < doubt or abs(slope) < STEP * bend:
+        if abs(bend) < doubt or abs(slope) < STEP * bend:
             return place
-        return place + float(np.clip(now - step * np.clip(slope / bend, -5, 5), low, high) - now)
+        steps = slope / max(bend, abs(slope) / _LONGEST)
+        return place + float(np.clip(now - step * steps, low, high) - now)
 
     return probe._replace(places=tuple(map(moved, probe.places)))

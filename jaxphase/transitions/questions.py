@@ -10,6 +10,7 @@ from jaxphase import gp
 from jaxphase.gp.grammar import PAPER_BASES, Bases
 from jaxphase.numerics.batch import progress_bar
 from jaxphase.numerics.checks import whole_number
+from jaxphase.tables import label
 from jaxphase.transitions import verdict
 from jaxphase.transitions.findings import Diagram, Findings
 from jaxphase.transitions.landscape import Landscape
@@ -104,10 +105,15 @@ def _learn(
     problem: Problem, zero: bool, target: str, depth: int, bases: Bases
 ) -> Callable[[tuple[float, ...]], Findings]:
     """The findings along the first scan, as a function of where the other inputs are held."""
-    fit = gp.search(problem.inputs, problem.target, error=problem.error, depth=depth, bases=bases)
+
+    def search(noise: float = 0.0) -> gp.Fit:
+        error = np.hypot(noise, 0 if problem.error is None else problem.error)
+        return gp.search(problem.inputs, problem.target, error=error, depth=depth, bases=bases)
+
+    fit = search()
     settings = np.unique(fit.x[:, 0 if zero else 1 :], axis=0)
     if zero:
         judge = functools.partial(verdict.of_sign, Route("direct", fit))
     else:
-        judge = functools.partial(verdict.of_minimum, Landscape(fit))
-    return lambda fixed: judge(Line(problem.scans[0], fixed, settings), target)
+        judge = functools.partial(verdict.of_minimum, Landscape(fit, search))
+    return lambda fixed: judge(Line(problem.scans[0], fixed, settings), label(target))

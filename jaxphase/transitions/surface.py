@@ -58,6 +58,14 @@ class Surface(Route):
                 found += find_candidates(controls, self.coordinates, heights)
         return found
 
+    def blur(self, settings: Settings, coordinates: np.ndarray, order: int) -> float:
+        """The typical std of the height, or of a derivative, over some settings in the data."""
+        points = points_at(coordinates[::3, None], settings[:: 1 + len(settings) // 5, None, None])
+        weights = np.zeros((TERMS, ORDERS))
+        weights[0, order] = 1
+        sums = self.posteriors[self.fit.level].sums(points.repeat(TERMS, axis=-2), weights)
+        return float(np.mean(sums.std))
+
     def relief(self, line: Line) -> float:
         """The largest difference of height at one control in the data."""
         return float(np.ptp(self.heights(line.settings(np.linspace(*line.known, 5))), axis=1).max())

@@ -35,6 +35,14 @@ def test_a_cubic_term_makes_one_jump_and_nothing_else(cubic):
     assert_finds(found, "jump", 1.2 + cubic**2 / 4, 0.003)
 
 
+@pytest.mark.parametrize(("cubic", "low", "kind"), [(0, 0.5, "continuous"), (1, 1.2, "jump")])
+def test_exact_rows_on_a_coarse_grid_that_are_linear_in_the_control(cubic, low, kind):
+    m, T = np.meshgrid(np.linspace(-1.2, 1.2, 12), np.linspace(low, 1.5 + cubic / 2, 9))
+    table = {"m": m, "T": T, "f": (T - 1 + cubic / 4) * m**2 - cubic * m**3 + m**4}
+    found = jp.transitions.locate(table, target="f", minimize="m", scan={"T": (0.5, 2)})
+    assert_finds(found, kind, 1, 0.001)
+
+
 def test_a_field_rounds_the_transition_away():
     assert locate((T - 1.2) * M**2 + M**4 - 0.03 * M, (0.5, 2)).verdict == "none"
 
