@@ -35,7 +35,7 @@ def summary(rows: pd.DataFrame) -> list[str]:
     decided = real[real.verdict == "transition"]
     return [
         share(real.verdict[real.near] == "transition"),
-        share(decided.covers),
+        share(decided.covers.astype(bool)),
         f"{np.median(decided.width):.2g}" if len(decided) else "",
         share(real.verdict == "none"),
         share(absent.verdict == "transition"),
@@ -43,7 +43,7 @@ def summary(rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def main(count: int = 360, first: int = 0) -> None:
+def main(count: int = 240, first: int = 0) -> None:
     seeds = tqdm(range(first, first + count), leave=False)
     rows = pd.DataFrame(map(outcome, seeds))
     print('| noise | found | covered | median width | wrongly "none" | invented | rightly "none" |')

@@ -65,17 +65,16 @@ class Route:
         count = len(self.fit.levels)
         return range(max(min(self.fit.level, count - 2), 0), count)
 
-    def is_direct(self, line: Line) -> bool:
-        return self.fit.x.shape[1] == line.data.shape[1]
+    def is_direct(self, settings: Settings) -> bool:
+        return self.fit.x.shape[1] == settings.shape[-1]
 
     def read(self, probe: Probe, settings: Settings) -> Prediction:
         """By the chosen level."""
         return self.predict(self.posteriors[self.fit.level], probe, settings)
 
     def predict(self, posterior: Posterior, probe: Probe | None, settings: Settings) -> Prediction:
-        if self.fit.x.shape[1] == settings.shape[-1]:
+        if probe is None or self.is_direct(settings):
             return posterior.sums(settings[..., None, :], np.ones((1, 1)))
-        assert probe is not None
         return posterior.sums(*probe.at(settings))
 
 
@@ -96,21 +95,17 @@ def weigh_routes(
     distances = line.distances(measured.settings, near)
     radius = np.sort(distances)[max(int(_HELD_OUT * len(distances)) - 1, 0)] * (1 + 1e-9)
     settings, truth, error = (part[distances <= radius] for part in measured)
-    tried, at_near = (
-        np.vstack([settings, line.settings(np.array(near))]),
-        controls.searchsorted(near),
-    )
+    tried = np.vstack([settings, line.settings(np.array(near))])
+    at_near = controls.searchsorted(near)
 
     labels, curves, weights = [], [], []
     for route in routes:
         given = line.distances(route.fit.x[:, -settings.shape[1] :], near) > radius
         # A direct fit is no surer of a probe than the readings that it was given.
-        readings = route.fit.error if route.is_direct(line) else measured.errors
+        readings = route.fit.error if route.is_direct(settings) else measured.errors
         least = readings[distances.argmin()] if probe else 0.0
         blinded = route.trials(given.tobytes())
-        for level, posterior, blind in zip(
-            route.fit.levels, route.posteriors, blinded, strict=True
-        ):
+        for level, (posterior, blind) in enumerate(zip(route.posteriors, blinded, strict=True)):
             trial = route.predict(blind, probe, tried)
             excess = np.mean((trial.mean[:-1] - truth) ** 2 / (trial.std[:-1] ** 2 + error**2))
             curve = route.predict(posterior, probe, line.settings(controls))
@@ -118,10 +113,10 @@ def weigh_routes(
             moved = (trial.mean[-1] - curve.mean[at_near]) ** 2
             moved /= std[at_near] * max(std[at_near], trial.std[-1])
             std *= np.sqrt(_WIDENING + excess + moved / 2)
-            favour = 1 if level.level == route.fit.level else _OTHER_LEVEL
+            favour = 1 if level == route.fit.level else _OTHER_LEVEL
             curves.append((curve.mean, std))
             weights.append(favour / std[at_near] ** 3)
-            labels.append((route.name, level.level in route.settled))
+            labels.append((route.name, level in route.settled))
     names, settled = map(np.array, zip(*labels, strict=True))
     means, stds = np.swapaxes(curves, 0, 1)
     return Belief(controls, means, stds, np.divide(weights, sum(weights)), names, settled, measured)
