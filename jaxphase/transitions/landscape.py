@@ -73,7 +73,7 @@ class Landscape:
         kept = low | (len(low) <= _LARGEST_SHARED)
         near = self._search(fit.x[kept], fit.y[kept], error=errors[kept], robust=False)
         well = Surface("well", near, _grid(fit.x[low, 0]))
-        around = well.coordinates[well.heights(self.knots[0]).argmin(keepdims=True)]
+        around = well.coordinates[well.heights(self.knots[0]).argmin(axis=0, keepdims=True)]
         own, wholes = (each.blur(self.knots[:1], around, order=2) for each in (well, self.whole))
         return [well] if own < wholes else []
 
