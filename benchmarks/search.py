@@ -14,16 +14,17 @@ SSH = "tests/data/ssh_weak_coupling.csv"
 
 
 def run(with_peer: bool) -> Iterator[Row]:
-    magnet = np.column_stack(list(mean_field_table().values()))
-    noise = 1e-3 * np.ptp(magnet[:, 2]) * np.random.default_rng(0).normal(size=len(magnet))
-    tables = {
-        "SSH band": np.loadtxt(SSH, delimiter=",", skiprows=1),
-        "magnet": magnet,
-        "magnet with 0.1% noise": magnet + np.outer(noise, [0, 0, 1]),
-        "mixed polaron": np.loadtxt("tests/data/mixed_one_phase.csv", delimiter=",", skiprows=1),
-    }
-    for name, table in tables.items():
-        yield _search(f"{name}, {len(table)} points", table[:, :-1], table[:, -1], with_peer)
+    tables = [("SSH band", np.loadtxt(SSH, delimiter=",", skiprows=1), with_peer)]
+    for shape, noise in ((22, 15), 0), ((22, 15), 1e-3), ((28, 25), 0), ((28, 25), 1e-3):
+        table = np.column_stack(list(mean_field_table(*shape).values()))
+        table[:, 2] += (
+            noise * np.ptp(table[:, 2]) * np.random.default_rng(0).normal(size=len(table))
+        )
+        tables.append(("magnet" + f" with {noise:.1%} noise" * (noise > 0), table, with_peer))
+    # On this one scikit-learn does not finish in 20 minutes.
+    mixed = np.loadtxt("tests/data/mixed_one_phase.csv", delimiter=",", skiprows=1)
+    for name, table, beside in [*tables, ("mixed polaron", mixed, False)]:
+        yield _search(f"{name}, {len(table)} points", table[:, :-1], table[:, -1], beside)
 
 
 def _search(job: str, x: np.ndarray, y: np.ndarray, with_peer: bool) -> Row:
