@@ -45,9 +45,9 @@ def save(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[s
         np.savez_compressed(file, header=np.array(text), **arrays)
 
 
-def load(path: PathLike, kind: str, build: Callable[[dict, dict[str, np.ndarray]], T]) -> T:
-    """build(header, arrays), or an error that says what is wrong with the file."""
-    with open(path, "rb") as file, _explained(path, kind):
+def load(path: PathLike, **builders: Callable[[dict, dict[str, np.ndarray]], T]) -> T:
+    """What the builder of its kind makes of (header, arrays), or an error that says what is wrong."""
+    with open(path, "rb") as file, _explained(path, " or ".join(builders)):
         if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > _LARGEST:
             raise ValueError(f"it would unpack to more than {_LARGEST >> 30} GiB")
         file.seek(0)
@@ -55,10 +55,12 @@ def load(path: PathLike, kind: str, build: Callable[[dict, dict[str, np.ndarray]
             header = json.loads(str(archive["header"]))
             if header["format"] > FORMAT:
                 raise ValueError(f"its format, {header['format']}, needs a newer jaxphase")
-            if header["kind"] != kind:
+            if header["kind"] not in builders:
                 raise ValueError(f"it holds a {header['kind']}")
+            if header["conventions"] != _CONVENTIONS:
+                raise ValueError(f"it has other conventions: {header['conventions']}")
             arrays = {name: archive[name] for name in archive.files if name != "header"}
-        return build(header, arrays)
+        return builders[header["kind"]](header, arrays)
 
 
 @contextmanager

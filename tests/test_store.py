@@ -8,7 +8,7 @@ from jaxphase import store
 
 
 def load(path, kind="fit"):
-    return store.load(path, kind, lambda header, arrays: (header["note"], arrays["x"].tolist()))
+    return store.load(path, **{kind: lambda header, arrays: (header["note"], arrays["x"].tolist())})
 
 
 @pytest.fixture

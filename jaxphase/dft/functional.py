@@ -1,83 +1,139 @@
-"""Interaction energies as functions of the Kohn-Sham density matrix γ."""
+"""What training gives: a form, with what it learned and how well."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
+import flax.traverse_util
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, ArrayLike, Float
 
-from jaxphase.dft.kohn_sham import Bands
-from jaxphase.dft.network import REACH, CorrelationNetwork
-from jaxphase.models import Spinless
-from jaxphase.numerics.checks import require
-
-
-def spinless(model: Any) -> Spinless:
-    """`model`, if it is of the kind that functionals describe."""
-    if not isinstance(model, Spinless) or model.flux is not None:
-        raise TypeError(f"functionals take a Spinless model without flux: got {model!r}")
-    return model
+from jaxphase import store
+from jaxphase.dft.data import occupations
+from jaxphase.dft.equilibrium import chunking
+from jaxphase.dft.kohn_sham import MeanField
+from jaxphase.dft.orbital_free import OrbitalFree
+from jaxphase.dft.problem import Problem, describable, pose
+from jaxphase.dft.scope import Scope
+from jaxphase.models import Batch, Lattice, ThermalState, temperature_grid
+from jaxphase.numerics.batch import batch_map
+from jaxphase.numerics.checks import array_module
 
 
-class HartreeFock(eqx.Module):
-    """The interaction to first order, with nothing learned: V Σ (nᵢnᵢ₊₁ − γᵢ,ᵢ₊₁²)."""
+class Learned(eqx.Module):
+    """`errors` are the mean absolute ones on held-out examples, with totals divided by the sites."""
 
-    reach: ClassVar[int] = 1  # the farthest diagonal of γ that the energy depends on
-
-    def energy(self, model: Spinless, bands: Bands) -> Float[Array, ""]:
-        contacts = bands[0] * jnp.roll(bands[0], -1) - bands[1] ** 2
-        return model.V * jnp.sum(contacts[: model.bonds])
-
-    def admit(self, model: Spinless) -> Spinless:
-        """`model`, if this functional describes it."""
-        return model
-
-
-class Functional(HartreeFock):
-    """Hartree-Fock plus a correlation energy learned on `model`. `train` makes one."""
-
-    model: Spinless
-    network: CorrelationNetwork = eqx.field(static=True)
-    parameters: PyTree
-
-    reach: ClassVar[int] = REACH
+    form: Any
+    scope: Scope = eqx.field(static=True)
+    errors: dict[str, float]
 
     def __repr__(self) -> str:
-        return f"Functional(radius={self.network.radius}, trained on {self.model})"
+        radius = "non-local" if self.scope.sites else f"radius {self.form.radius}"
+        errors = ", ".join(f"{name} {error:.1e}" for name, error in self.errors.items())
+        return f"{type(self).__name__}({self.form.kind}, {radius}; {self.scope}; errors: {errors})"
 
-    def energy(self, model: Spinless, bands: Bands) -> Float[Array, ""]:
-        distance, place = self.network.entries()
-        sites = np.arange(model.bonds)[:, None] + place - self.network.radius
-        exists = (model.boundary == "ring") | ((sites >= 0) & (sites < model.sites))
-        window = exists * bands.at[0].add(-0.5)[distance, sites % model.sites]
-        # Correlation is of second order, and about this size a bond.
-        unit = 0.02 * model.V**2
-        correlation = unit * self.network.bind(self.parameters)(window).sum()
-        return super().energy(model, bands) + correlation
+    def save(self, path: store.PathLike) -> None:
+        """Write it for `jaxphase.dft.load`."""
+        network = self.form.network
+        header = {
+            "form": self.form.kind,
+            "radius": self.form.radius,
+            "widths": network.perceptron.widths,
+            "scope": self.scope._asdict(),
+            "errors": {name: float(error) for name, error in self.errors.items()},
+        }
+        arrays = flax.traverse_util.flatten_dict(network.parameters, sep="/")
+        store.save(path, "functional", header, arrays | {"centre": network.centre})
 
-    def admit(self, model: Spinless) -> Spinless:
-        advice = "Train one for this model: jaxphase.dft.train(jaxphase.dft.sample(...), key)."
-        known = self.model
-        if model.boundary != known.boundary:
-            raise ValueError(
-                f"this functional learned boundary={known.boundary!r}, not {model.boundary!r}. "
-                + advice
-            )
-        interaction = require(
-            _not_differentiable(model.V),
-            abs(model.V - known.V) <= 1e-6 * abs(known.V),
-            f"this functional learned another V, on {known}. {advice}",
-        )
-        return model.with_interaction(interaction)
+    def pose(
+        self,
+        model: Lattice,
+        potential: Float[ArrayLike, "*batch site"],
+        temperature: Float[ArrayLike, "*grid"] | None,
+        extrapolate: bool,
+    ) -> tuple[Batch, Problem]:
+        """A problem for each potential and temperature, if they are within its scope."""
+        grid = None if temperature is None else temperature_grid(temperature)
+        # Without interaction a Kohn-Sham functional is exact, whatever it learned.
+        exact = (describable(model).interaction == 0) & isinstance(self.form, MeanField)
+        model, grid = self.scope.admit(model, grid, exact | bool(extrapolate))
+        batch = Batch.of(model, potential)
+        if grid is None:
+            return batch, pose(batch.models, batch.potentials, None)
+        xp = array_module((batch, grid))
+        rows = jax.tree.map(lambda leaf: xp.repeat(leaf, grid.size, axis=0), batch[:2])
+        return batch, pose(*rows, xp.tile(grid.ravel(), len(batch.offsets)))
 
 
-@jax.custom_jvp
-def _not_differentiable(interaction: Array) -> Array:
-    return interaction
+class Functional(Learned):
+    """A free energy for `ground_state` or `thermal_state` to minimise. `train` makes one."""
+
+    def universal(
+        self,
+        model: Lattice,
+        density: Float[ArrayLike, "*batch site"],
+        temperature: Float[ArrayLike, "*batch"] | None = None,
+        *,
+        extrapolate: bool = False,
+    ) -> Float[Array, "*batch"]:
+        """F[n], or g[n; T], of an orbital-free functional: its free energy less Σ εᵢnᵢ."""
+        if not isinstance(self.form, OrbitalFree):
+            raise TypeError("only kind='orbital-free' gives an energy from the density alone")
+        return _at_density(self, _universal, model, density, temperature, extrapolate)
 
 
-@_not_differentiable.defjvp
-def _refuse(primals: tuple, tangents: tuple) -> tuple:
-    raise ValueError("a functional learned at a single V has no derivative in V.")
+class HartreeFock(Functional):
+    """The interaction to first order, with nothing learned, for any model and temperature."""
+
+    def __init__(self) -> None:
+        self.form, self.scope, self.errors = MeanField(), Scope(), {}
+
+    def __repr__(self) -> str:
+        return "HartreeFock()"
+
+    def save(self, path: store.PathLike) -> None:
+        raise TypeError("HartreeFock() has learned nothing that could be saved")
+
+
+class ThermalMaps(Learned):
+    """From a ground state's density to its thermal state. `train(kind="maps")` makes them."""
+
+    def __call__(
+        self,
+        model: Lattice,
+        density: Float[ArrayLike, "*batch site"],
+        temperature: Float[ArrayLike, "*batch"],
+        *,
+        extrapolate: bool = False,
+    ) -> ThermalState:
+        """A density fixes its potential only up to a shift: energies are for one of zero mean."""
+        return _at_density(self, _mapped, model, density, temperature, extrapolate)
+
+
+def _universal(form: OrbitalFree, problems: Problem, densities: Array) -> Array:
+    return jax.vmap(form.energy)(problems, densities[:, None] / problems.spins)
+
+
+def _mapped(form: Any, problems: Problem, densities: Array) -> ThermalState:
+    return jax.vmap(form)(problems, densities)
+
+
+def _at_density(
+    learned: Learned,
+    core: Any,
+    model: Lattice,
+    density: ArrayLike,
+    temperature: ArrayLike | None,
+    extrapolate: bool,
+) -> Any:
+    """`core` on each density. Here a temperature belongs to a density, and broadcasts with it."""
+    heat = None if temperature is None else temperature_grid(temperature)
+    model, heat = learned.scope.admit(describable(model), heat, bool(extrapolate))
+    checked = occupations(model, density)
+    xp = array_module((model, checked, heat))
+    shape = jnp.broadcast_shapes(checked.shape[:-1], jnp.shape(0 if heat is None else heat))
+    batch = Batch.of(model, xp.zeros((*shape, model.sites)))
+    rows = xp.broadcast_to(checked, (*batch.shape, model.sites)).reshape(-1, model.sites)
+    heats = None if heat is None else xp.broadcast_to(heat, batch.shape).ravel()
+    problems = pose(batch.models, batch.potentials, heats)
+    return batch.restore(batch_map(core, (learned.form,), (problems, rows), chunking(problems, 0)))

@@ -1,93 +1,140 @@
-"""The non-interacting system whose density matrix γ stands in for the interacting state.
+"""Functionals of the density matrix γ of a non-interacting system, which a mean field controls."""
 
-Only the first few diagonals of γ matter, and the mean field has the same ones. Both are stored
-as bands: `bands[d, i]` is the entry (i, i + d), around the ring.
-"""
+from typing import ClassVar
 
-import functools
-from typing import NamedTuple
-
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from jaxphase.models import Spinless
-from jaxphase.numerics.checks import rounding
+from jaxphase.dft import orbitals
+from jaxphase.dft.form import Form, Shape
+from jaxphase.dft.mixing import anderson
+from jaxphase.dft.network import Network
+from jaxphase.dft.problem import Bands, Problem, Scalar
+from jaxphase.numerics.linear import take
+from jaxphase.numerics.minimise import Evaluation
 
-Bands = Float[Array, "distance site"]
+_DISTANCES = np.arange(3)
 
-
-class Reference(NamedTuple):
-    """The Kohn-Sham system in a given mean field."""
-
-    bands: Bands
-    energy: Float[Array, ""]  # kinetic and potential, less the smearing's T·S
-
-
-def fill(model: Spinless, potential: Float[Array, " site"], field: Bands) -> Reference:
-    """Fill the lowest orbitals of hopping + potential + field."""
-    sites = np.arange(model.sites)
-    distances = np.arange(len(field))[:, None]
-    partners = (sites + distances) % model.sites
-    exists = (model.boundary == "ring") | (sites + distances < model.sites)
-    bare = jnp.zeros_like(field).at[0].set(potential).at[1].set(-2)
-    upper = jnp.zeros((model.sites, model.sites)).at[sites, partners].add(exists * (bare + field))
-    matrix, entropy = _fermi_sea(model.particles, (upper + upper.T) / 2, smearing(model))
-    bands = jnp.where(exists, matrix[sites, partners], 0)
-    return Reference(bands, jnp.sum(bare * bands) - smearing(model) * entropy)
+# By distance: the middle of an entry's range, and about one over its spread.
+_CENTRE = np.array([0, 0.25, 0], np.float32)
+_GAIN = np.array([3, 8, 8], np.float32)
 
 
-def smearing(model: Spinless) -> Float[Array, ""]:
-    """A temperature far below the functional's error, at which orbitals are filled.
+class MeanField(Form):
+    """The interaction to first order."""
 
-    Without it two orbitals at the Fermi energy can trade their particle for ever, instead of
-    sharing it.
+    optimizer: ClassVar = anderson()
+    max_steps: ClassVar = 2000
+
+    def start(self, problem: Problem) -> Bands:
+        # A trace of noise, or a symmetric potential could hold the minimisation on a saddle.
+        noise = np.random.default_rng(0).normal(size=(len(_DISTANCES), problem.sites))
+        return jnp.asarray(1e-4 * noise)
+
+    def energy(self, problem: Problem, bands: Bands) -> Scalar:
+        if problem.spins == 2:
+            return problem.interaction * jnp.sum(bands[0] ** 2)
+        contacts = _contacts(problem, bands)
+        if problem.thermal:
+            contacts += _projection(problem, bands)[0]
+        return problem.interaction * contacts
+
+    def evaluate(self, problem: Problem, field: Bands) -> Evaluation:
+        """The true gradient is −χ (field − ∂energy/∂γ), where the response −χ is positive.
+
+        So the bracket alone also points uphill, and is far better conditioned.
+        """
+        exists = problem.exists(_DISTANCES)
+        bare = jnp.zeros_like(field).at[0].set(problem.potential).at[1].set(-2)
+        bands, entropy = orbitals.fermi_sea(problem, exists * (bare + field))
+        bands *= exists
+        energy, wanted, added = self.slopes(problem, bands)
+        mismatch = field - wanted / problem.spins
+        free = problem.spins * (jnp.sum(bare * bands) - problem.smearing * entropy)
+        extras = {"bands": bands, "entropy": problem.spins * entropy + added}
+        return Evaluation(free + energy, mismatch, jnp.abs(mismatch).max(), extras)
+
+
+class KohnSham(MeanField):
+    """Adds a correlation energy, from γ in a window of `radius` sites on each side of a bond.
+
+    It is unchanged by a mirror, and by exchanging particles with holes.
     """
-    return jax.lax.stop_gradient(1e-3 * jnp.minimum(model.V**2, 1) + rounding() ** 0.7)
+
+    network: Network
+    radius: int = eqx.field(static=True)
+
+    kind: ClassVar = "kohn-sham"
+
+    @staticmethod
+    def shape(radius: int, thermal: bool) -> Shape:
+        return Shape(len(KohnSham._window(radius, thermal)[0]), 1 + thermal)
+
+    @staticmethod
+    def _window(radius: int, thermal: bool) -> tuple[Int[np.ndarray, " entry"], ...]:
+        """The distance d and the place i in the window of each input γᵢ,ᵢ₊d.
+
+        When warm, the other bands add little to the density but the length of a small ring.
+        """
+        size, distances = 2 * radius + 2, _DISTANCES[: 1 if thermal else None]
+        return np.nonzero(distances[:, None] + np.arange(size) < size)
+
+    def energy(self, problem: Problem, bands: Bands) -> Scalar:
+        distance, place = self._window(self.radius, problem.thermal)
+        first = place - self.radius
+        window = problem.entries(bands.at[0].add(-0.5), first, first + distance)
+        window = (window - _CENTRE[distance, None]) * _GAIN[distance, None]
+        # cᵢ → (−1)ⁱ c†ᵢ keeps the hopping, and flips γ − ½ at even distances.
+        holes = np.where(distance % 2, 1, -1)[:, None].astype(np.float32)
+        mirrored = take(window, np.lexsort((-place, distance)))
+        images = [window, mirrored, holes * window, holes * mirrored]
+        outputs = self.network(problem, images)
+        local = outputs[:, 0]
+        if problem.thermal:
+            local += _projection(problem, bands)[1] * outputs[:, 1]
+        correlation = problem.interaction**2 * _activity(problem, bands) @ local
+        return super().energy(problem, bands) + correlation
 
 
-def _occupations(
-    particles: int, levels: Float[Array, " site"], temperature: Float[Array, ""]
-) -> Float[Array, " site"]:
-    """Fermi factors that sum to `particles`."""
-    if particles in (0, len(levels)):
-        return jnp.full_like(levels, particles > 0)
-    scaled = (levels - (levels[particles - 1] + levels[particles]) / 2) / temperature
-
-    def bisect(step: Array, chemical: Array) -> Array:
-        excess = jax.nn.sigmoid(chemical - scaled).sum() - particles
-        return chemical - jnp.sign(excess) * 8 * 0.5**step
-
-    return jax.nn.sigmoid(jax.lax.fori_loop(0, 54, bisect, jnp.zeros(())) - scaled)
+def _contacts(problem: Problem, bands: Bands) -> Scalar:
+    """Σ (nᵢnᵢ₊₁ − γ²ᵢ,ᵢ₊₁)."""
+    return jnp.sum(bands[0] * problem.entries(bands, 1, 1) - bands[1] ** 2)
 
 
-def _decompose(particles: int, matrix: Array, temperature: Array) -> tuple:
-    levels, orbitals = jnp.linalg.eigh(matrix)
-    filled = _occupations(particles, levels, temperature)
-    entropy = jnp.sum(jax.scipy.special.entr(filled) + jax.scipy.special.entr(1 - filled))
-    return ((orbitals * filled) @ orbitals.T, entropy), (levels, orbitals, filled)
+def _activity(problem: Problem, bands: Bands) -> Float[Array, " site"]:
+    """About the size of each bond's correlation energy over V²: none where nothing can move."""
+    spread = bands[:1] * (1 - bands[:1])
+    here, there = spread[0], problem.entries(spread, 1, 1)
+    if problem.spins == 2:
+        return 0.05 * (here + there) * problem.exists(1)
+    if problem.thermal:
+        return here * there / (2 + 2 * problem.temperature)
+    return 0.2 * bands[1] ** 2
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _fermi_sea(
-    particles: int, matrix: Float[Array, "site site"], temperature: Float[Array, ""]
-) -> tuple[Float[Array, "site site"], Float[Array, ""]]:
-    """The density matrix and its entropy."""
-    return _decompose(particles, matrix, temperature)[0]
+def _projection(problem: Problem, bands: Bands) -> tuple[Scalar, Scalar]:
+    """What fixing the particle number adds to the contacts, and 1/σ² for that number's variance σ².
 
+    The first is right to order 1/σ⁴. Both are zero in the grand ensemble.
+    """
 
-@_fermi_sea.defjvp
-def _fermi_sea_jvp(particles: int, primals: tuple, tangents: tuple) -> tuple:
-    """Lindhard's formula, which stays finite at degenerate levels where that of `eigh` fails."""
-    (matrix, temperature), (change, _) = primals, tangents
-    result, (levels, orbitals, filled) = _decompose(particles, matrix, temperature)
-    slope = -filled * (1 - filled) / temperature
-    spacing = levels[:, None] - levels
-    distinct = jnp.abs(spacing) > 1e-4 * temperature
-    quotient = (filled[:, None] - filled) / jnp.where(distinct, spacing, 1)
-    rotated = orbitals.T @ change @ orbitals
-    # The chemical potential moves too, and keeps the particle number.
-    chemical = slope @ jnp.diag(rotated) / jnp.where(slope.any(), slope.sum(), 1)
-    shift = jnp.where(distinct, quotient, slope) * (rotated - chemical * jnp.eye(len(levels)))
-    return result, (orbitals @ shift @ orbitals.T, levels @ jnp.diag(shift) / temperature)
+    def times_gamma(left: Bands) -> Bands:
+        between = np.arange(-2, 3)[:, None]
+        return jnp.sum(problem.entries(left, 0, between) * right, axis=0)
+
+    # On the smallest rings the last band repeats the others.
+    bands *= np.array([[1], [1], [min(max(problem.sites - 3, 0), 2) / 2]], np.float32)
+    right = problem.entries(bands, np.arange(-2, 3)[:, None], _DISTANCES)
+    # T ∂γ/∂μ = γ(1 − γ). In the cold, the bands that are not stored cancel what is left of it.
+    first = jnp.tanh(3 * problem.temperature) * (bands - times_gamma(bands))
+    second = first - 2 * times_gamma(first)
+    total = first[0].sum() + 1e-6
+    second -= second[0].sum() / total * first
+    # Less one site's own share, this is exact for equal sites at high temperature.
+    inverse = problem.canonical * jax.lax.rsqrt((total - first[0] @ first[0] / total) ** 2 + 0.01)
+    return inverse**2 / 2 * _contacts(problem, second) - inverse * _contacts(
+        problem, first
+    ), inverse

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
-from jaxphase.dft.kohn_sham import Bands
+from jaxphase.dft.problem import Bands
 
 
 class MixerState(NamedTuple):

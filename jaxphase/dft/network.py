@@ -1,44 +1,42 @@
-"""The network that gives one bond's correlation energy."""
+"""The network that every learned form applies to each window of a lattice."""
 
+import equinox as eqx
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, PyTree
 
-REACH = 2  # the farthest diagonal of the density matrix that the network reads
-
-# By distance: the middle of an entry's range, and about one over its spread. The diagonal
-# arrives as n − ½.
-_CENTRE = np.array([0, 0.25, 0], np.float32)
-_GAIN = np.array([3, 8, 8], np.float32)
+from jaxphase.dft.problem import Problem
+from jaxphase.numerics.checks import AnyArray, array_module
 
 
-class CorrelationNetwork(nn.Module):
-    """Reads the density matrix in a window of `radius` sites on each side of a bond.
-
-    Its output is unchanged by a mirror, and by exchanging particles with holes.
-    """
-
-    radius: int
-    width: int = 64
-
-    def entries(self) -> tuple[Int[np.ndarray, " entry"], Int[np.ndarray, " entry"]]:
-        """The distance d and the place i in the window of each input γᵢ,ᵢ₊d."""
-        size = 2 * self.radius + 2
-        distance, place = np.nonzero(np.arange(REACH + 1)[:, None] + np.arange(size) < size)
-        return distance, place
+class Perceptron(nn.Module):
+    widths: tuple[int, ...]
+    outputs: int
 
     @nn.compact
-    def __call__(self, window: Float[Array, "bond entry"]) -> Float[Array, " bond"]:
-        distance, place = self.entries()
-        inputs = (window - _CENTRE[distance]) * _GAIN[distance]
-        mirrored = inputs[:, np.lexsort((-place, distance))]
-        # cᵢ → (−1)ⁱ c†ᵢ keeps the hopping, and flips γ − ½ at even distances.
-        holes = np.where(distance % 2, 1, -1).astype(np.float32)
-        images = jnp.concatenate([inputs, mirrored, holes * inputs, holes * mirrored])
-        hidden = nn.silu(nn.Dense(self.width)(images))
-        # Starting at zero, training sets out from Hartree-Fock.
-        energies = nn.Dense(1, kernel_init=nn.initializers.zeros)(hidden)
-        # Where nothing hops across the bond, as in an empty or a frozen region, nothing is added.
-        hopping = window[:, 2 * self.radius + 2 + self.radius]
-        return 10 * hopping**2 * energies.reshape(4, -1).mean(axis=0)
+    def __call__(self, inputs: Float[Array, "row entry"]) -> Float[Array, "row output"]:
+        for width in self.widths:
+            inputs = nn.silu(nn.Dense(width)(inputs))
+        # Starting at zero, training sets out from what is known without it.
+        return nn.Dense(self.outputs, kernel_init=nn.initializers.zeros)(inputs)
+
+
+def conditions(problem: Problem) -> Float[AnyArray, "*item 2"]:
+    """The interaction and the temperature, on scales over which correlation changes by its size."""
+    pair = problem.interaction / (1.5 * problem.spins), 4 / (1 + problem.temperature)
+    return array_module(problem).stack(pair, axis=-1)
+
+
+class Network(eqx.Module):
+    perceptron: Perceptron = eqx.field(static=True)
+    parameters: PyTree
+    centre: Float[Array, " 2"]  # of the conditions that it learned
+
+    def __call__(
+        self, problem: Problem, images: list[Float[Array, "entry site"]]
+    ) -> Float[Array, "site output"]:
+        """The mean over `images`: the windows, as each symmetry shows them."""
+        rows = jnp.concatenate(images, axis=1).T
+        shared = jnp.broadcast_to(conditions(problem) - self.centre, (len(rows), 2))
+        outputs = self.perceptron.bind(self.parameters)(jnp.hstack([rows, shared]))
+        return outputs.reshape(len(images), problem.sites, -1).mean(axis=0)

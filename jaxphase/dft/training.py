@@ -1,13 +1,9 @@
-"""Learning the correlation energy so that the functional's minimum is the exact ground state.
-
-Differentiating through the minimisation at every step would be slow. Instead each of a few
-rounds minimises once for every example and linearises there. The steps in between need no
-diagonalisation: the energy is stationary, and the density follows the field by linear response.
-"""
+"""The one training loop, for every kind of functional and for the maps."""
 
 import functools
 import itertools
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
@@ -16,162 +12,224 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jaxphase.dft.data import Dataset
-from jaxphase.dft.functional import Functional
-from jaxphase.dft.kohn_sham import Bands, fill
-from jaxphase.dft.network import CorrelationNetwork
-from jaxphase.dft.selfconsistency import MIXER, chunking, relax
-from jaxphase.models import Spinless
-from jaxphase.numerics.batch import batch_map, each, progress_bar
-from jaxphase.numerics.checks import AnyArray, ConvergenceError, require, whole_number
+from jaxphase.dft.data import Dataset, Examples
+from jaxphase.dft.functional import Functional, ThermalMaps
+from jaxphase.dft.lessons import LESSONS, Lesson, Solved
+from jaxphase.dft.network import Network, Perceptron, conditions
+from jaxphase.dft.scope import Scope
+from jaxphase.numerics.batch import progress_bar
+from jaxphase.numerics.checks import ConvergenceError, require, whole_number
 
 _ROUNDS = 6
-_EXAMPLES_A_STEP = 32
+_SITES_A_STEP = 320
 _STEPS_A_CALL = 250
-_ENERGY_WEIGHT = 0.5  # of the energy a site, against the density
-# On a small ring γ at two sites' distance also tells that the ring is small, and a network that
-# leans on it transfers badly. This is the price of the field that it puts there.
-_RANGE_PENALTY = 0.006
-
-
-class _Example(NamedTuple):
-    """An example, linearised about the functional's present minimum."""
-
-    field: Bands
-    bands: Bands
-    interaction: Float[Array, ""]  # what the functional should give for these bands
-    shortfall: Float[Array, " site"]  # the exact density less the present one
-    response: Float[Array, "site distance site"]  # of the density to the field, self-consistent
+_MOST_HELD_OUT = 500
+# Disorder shows a network the fillings near its own. Orbitals carry it further than a density does.
+_FILLING_MARGIN = {False: 0.05, True: 0.25}
 
 
 def train(
     data: Dataset,
     key: PRNGKeyArray,
     *,
-    kind: str = "kohn-sham",
-    radius: int = 1,
+    kind: Literal["kohn-sham", "orbital-free", "maps"] = "kohn-sham",
+    radius: int | Literal["all"] | None = None,
+    widths: Sequence[int] | None = None,
     optimizer: optax.GradientTransformation | None = None,
-    steps: int = 8000,
-) -> Functional:
-    """Learn a functional from `data`, for lattices of any length at the same V.
+    steps: int = 4000,
+) -> Any:
+    """Learn a `Functional` from `data`, for lattices of any length, or `ThermalMaps`.
 
-    The network sees `radius` sites on each side of a bond. The default `optimizer` is Adam, at a
-    rate that rises to 0.01 and then decays.
+    The network has hidden layers of the given `widths`, and sees `radius` sites on each side. With
+    "all" it is non-local, and knows one length. A tenth of the potentials is held out: the
+    parameters that do best on them are kept, and the result's `errors` are measured there.
     """
-    if kind != "kohn-sham":
-        raise ValueError(f"kind must be 'kohn-sham': got {kind!r}")
-    network = CorrelationNetwork(whole_number(radius, "radius", least=0))
+    lesson, parts = _lesson(data, kind)
+    thermal = parts[0].temperature is not None
+    # Reading more of γ at T = 0, a network learns the length of the rings instead.
+    usual_radius, usual_widths = (
+        (1, (64,)) if kind == "kohn-sham" and not thermal else (2, (32, 32))
+    )
+    radius, sites = _reach(parts, usual_radius if radius is None else radius)
     steps = whole_number(steps, "steps", least=1)
     optimizer = _default_optimizer(steps) if optimizer is None else optimizer
-    count, sites = data.potential.shape
-    parameters, draws = _initialise(network, key, count, steps)
-    functional = Functional(data.model, network, parameters)
-    state = optimizer.init(parameters)
-    models = data.model.with_interaction(np.full(count, data.model.V))
-    fields: AnyArray = np.zeros((count, functional.reach + 1, sites))
-    chunks = chunking(sites, count)
+    random = np.random.default_rng(np.asarray(jax.random.bits(key, 4, np.uint32)))
+    taught, held = _split(parts, random)
 
-    # Early rounds are short, while the minima still move quickly.
-    ends = np.unique(np.ceil(steps * np.linspace(0, 1, _ROUNDS + 1) ** 2).astype(int))
-    with progress_bar("training", steps) as bar:
-        for first, last in itertools.pairwise(ends):
-            items = models, data.potential, fields, data.energy, data.density
-            fields, examples = batch_map(_linearise, (functional,), items, chunks)
-            examples = jax.device_put(examples)
-            for begin in range(first, last, _STEPS_A_CALL):
-                end = min(begin + _STEPS_A_CALL, last)
-                functional, state = _descend(
-                    optimizer, functional, state, examples, draws, begin, end
-                )
-                finite = all(np.isfinite(p).all() for p in jax.tree.leaves(functional.parameters))
-                message = "training diverged. Use an optimizer with a smaller learning rate."
-                require(None, finite, message, ConvergenceError)
-                bar.update(end - begin)
-    return functional
+    shape = lesson.form.shape(radius, thermal)
+    layers = tuple(
+        whole_number(w, "widths", 1) for w in (usual_widths if widths is None else widths)
+    )
+    perceptron = Perceptron(layers, shape.outputs)
+    seen = np.concatenate([conditions(group.problem) for group in taught])
+    centre = np.float32(seen.min(axis=0) + seen.max(axis=0)) / 2
+    parameters = _initialise(perceptron, key, shape.entries + len(centre))
+    form = lesson.form(Network(perceptron, parameters, centre), radius)
+
+    form = _fit(lesson, form, optimizer, steps, taught, held, random)
+    scope = Scope.of(parts, sites, _FILLING_MARGIN[kind == "kohn-sham"])
+    return (ThermalMaps if kind == "maps" else Functional)(form, scope, _errors(lesson, form, held))
+
+
+def _lesson(data: Dataset, kind: str) -> tuple[Lesson, list[Examples]]:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"data must come from dft.sample or Dataset.from_arrays: got {type(data)}")
+    if kind not in LESSONS:
+        raise ValueError(f"kind must be one of {', '.join(map(repr, LESSONS))}: got {kind!r}")
+    # Only the Kohn-Sham form tells the ensembles apart.
+    parts = [part for part in data.parts if kind == "kohn-sham" or not part.grand]
+    if kind == "maps" and any(column is None for part in parts for column in part):
+        raise ValueError(
+            "the maps need thermal states with their entropy, heat_capacity and ground_density, "
+            "as from sample(..., temperature_range=(1, 2))"
+        )
+    return LESSONS[kind], parts
+
+
+def _reach(parts: list[Examples], radius: Any) -> tuple[int, int | None]:
+    """The radius, and the only length that it suits, if there is one."""
+    if radius != "all":
+        return whole_number(radius, "radius", least=0), None
+    sites, *others = {part.model.sites for part in parts}
+    if others:
+        raise ValueError("radius='all' needs a dataset of a single length")
+    rings = all(part.model.boundary == "ring" for part in parts)
+    return sites // 2 if rings else sites - 1, sites
+
+
+def _split(parts: list[Examples], random: np.random.Generator) -> list[list[Solved]]:
+    """To learn from and to hold out, in groups of one length. A potential goes to one side only."""
+    # Unlike the potential itself, this number can be compared across lengths.
+    marks = [
+        part.potential @ np.cos(np.arange(part.model.sites)) + part.model.sites for part in parts
+    ]
+    distinct = np.unique(np.concatenate(marks))
+    if len(distinct) < 2:
+        raise ValueError("training needs at least two different potentials, to hold one out")
+    chosen = random.choice(distinct, np.clip(len(distinct) // 10, 1, _MOST_HELD_OUT), replace=False)
+    sides: list[dict[int, list[Solved]]] = [{}, {}]
+    for part, mark in zip(parts, marks, strict=True):
+        solved, held = Solved.of(part), np.isin(mark, chosen)
+        for side, rows in zip(sides, (~held, held), strict=True):
+            if rows.any():
+                side.setdefault(part.model.sites, []).append(_rows(solved, rows))
+    return [
+        [jax.tree.map(lambda *leaves: np.concatenate(leaves), *group) for group in side.values()]
+        for side in sides
+    ]
+
+
+def _rows(tree: PyTree, rows: Any) -> PyTree:
+    return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 
 @functools.cache  # the same object again, so that a second training compiles nothing
 def _default_optimizer(steps: int) -> optax.GradientTransformation:
-    rate = optax.warmup_cosine_decay_schedule(0, 1e-2, steps // 30, steps, end_value=3e-5)
-    return optax.adam(rate, b2=0.99)
+    rate = optax.warmup_cosine_decay_schedule(0, 2e-2, steps // 30, steps, end_value=6e-5)
+    return optax.contrib.muon(rate)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2, 3))
-def _initialise(
-    network: CorrelationNetwork, key: PRNGKeyArray, count: int, steps: int
-) -> tuple[PyTree, Int[Array, "step example"]]:
-    for_network, for_draws = jax.random.split(key)
-    parameters = network.init(for_network, jnp.zeros((1, len(network.entries()[0]))))
-    return parameters, jax.random.randint(for_draws, (steps, _EXAMPLES_A_STEP), 0, count)
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _initialise(perceptron: Perceptron, key: PRNGKeyArray, inputs: int) -> PyTree:
+    return perceptron.init(key, jnp.zeros((1, inputs), np.float32))
 
 
-def _linearise(
-    functional: Functional,
-    models: Spinless,
-    potentials: Float[Array, "item site"],
-    fields: Float[Array, "item distance site"],
-    energies: Float[Array, " item"],
-    densities: Float[Array, "item site"],
-) -> tuple[Float[Array, "item distance site"], _Example]:
-    def one(
-        model: Spinless, potential: Array, field: Bands, energy: Array, density: Array
-    ) -> _Example:
-        size = field.size
-        (bands, bare), follow = jax.linearize(lambda field: fill(model, potential, field), field)
-        directions = jnp.eye(size).reshape(size, *field.shape)
-        bare_response = jax.vmap(follow)(directions).bands.reshape(size, size)
-        kernel = jax.hessian(functional.energy, argnums=1)(model, bands).reshape(size, size)
-        # Dyson's equation: the change of γ feeds back into the field.
-        response = jnp.linalg.solve(jnp.eye(size) - bare_response @ kernel, bare_response)
-        response = response[: model.sites].reshape(model.sites, *field.shape)
-        return _Example(field, bands, energy - bare, density - bands[0], response)
-
-    # The linear response covers what a rough minimisation leaves.
-    fields = relax(functional, 1e-4, 30, models, potentials, fields, optimizer=MIXER).field
-    examples = each(one, models, potentials, fields, energies, densities)
-    return fields, jax.tree.map(jnp.float32, examples)
-
-
-def _loss(parameters: PyTree, functional: Functional, examples: _Example) -> Float[Array, ""]:
-    """The root-mean-square error at the minimum, in single precision."""
-    functional = eqx.tree_at(lambda f: f.parameters, functional, parameters)
-    model = jax.tree.map(jnp.float32, functional.model)
-
-    def squared_error(example: _Example) -> Array:
-        energy, field = jax.value_and_grad(functional.energy, argnums=1)(model, example.bands)
-        density = jnp.sum(example.response * (field - example.field), axis=(1, 2))
-        # Near an instability the response is huge and far from linear, so it is held back.
-        softness = jnp.maximum(1, jnp.sum(example.response**2) / model.sites)
-        return (
-            jnp.mean((density - example.shortfall) ** 2) / softness
-            + (_ENERGY_WEIGHT * (energy - example.interaction) / model.sites) ** 2
-            + jnp.mean((_RANGE_PENALTY * field[2]) ** 2)
-        )
-
-    return jnp.sqrt(jnp.mean(jax.vmap(squared_error)(examples)) + 1e-14)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _descend(
+def _fit(
+    lesson: Lesson,
+    form: Any,
     optimizer: optax.GradientTransformation,
-    functional: Functional,
+    steps: int,
+    taught: list[Solved],
+    held: list[Solved],
+    random: np.random.Generator,
+) -> Any:
+    """The form that did best on the `held` examples."""
+    counts = np.array([len(group.energy) for group in taught])
+    sites = counts @ [group.problem.sites for group in taught]
+    drawn = np.ceil(_SITES_A_STEP * counts / sites).astype(int)
+    state, best = optimizer.init(form.network.parameters), form
+    prepared: list = [None] * len(taught + held)
+
+    # Early rounds are short, while the minima still move quickly.
+    rounds = _ROUNDS if lesson.prepare else 1
+    ends = np.unique(np.ceil(steps * np.linspace(0, 1, rounds + 1) ** 2).astype(int))
+    with progress_bar("training", steps) as bar:
+        for first, last in itertools.pairwise(ends):
+            prepared = [
+                lesson.prepare(form, group, before) if lesson.prepare else group
+                for group, before in zip(taught + held, prepared, strict=True)
+            ]
+            single = jax.device_put(jax.tree.map(lambda leaf: leaf.astype(np.float32), prepared))
+            examples, unseen = single[: len(taught)], single[len(taught) :]
+            lowest = _validate(lesson.squared_error, best, unseen)
+            for begin in range(first, last, _STEPS_A_CALL):
+                length = min(_STEPS_A_CALL, last - begin)
+                draws = [
+                    random.integers(c, size=(_STEPS_A_CALL, n))
+                    for c, n in zip(counts, drawn, strict=True)
+                ]
+                form, state = _descend(
+                    lesson.squared_error, optimizer, form, state, examples, draws, length
+                )
+                loss = float(_validate(lesson.squared_error, form, unseen))
+                message = "training diverged. Use an optimizer with a smaller learning rate."
+                require(None, np.isfinite(loss), message, ConvergenceError)
+                if loss <= lowest:
+                    best, lowest = form, loss
+                bar.set_postfix_str(f"held-out loss {loss:.2e}", refresh=False)
+                bar.update(length)
+    return best
+
+
+def _loss(squared_error: Callable, form: Any, groups: list) -> Float[Array, ""]:
+    """The root-mean-square error, in single precision."""
+    # On NVIDIA cards the default for float32 products has only three digits.
+    with jax.default_matmul_precision("highest"):
+        errors = [jax.vmap(squared_error, (None, 0))(form, group) for group in groups]
+    return jnp.sqrt(jnp.concatenate(errors).mean() + 1e-14)
+
+
+_validate = jax.jit(_loss, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _descend(
+    squared_error: Callable,
+    optimizer: optax.GradientTransformation,
+    form: Any,
     state: optax.OptState,
-    examples: _Example,
-    draws: Int[Array, "step example"],
-    begin: int,
-    end: int,
-) -> tuple[Functional, optax.OptState]:
+    groups: list,
+    draws: list[Int[Array, "step example"]],
+    length: int,
+) -> tuple[Any, optax.OptState]:
+    def having(parameters: PyTree) -> Any:
+        return eqx.tree_at(lambda form: form.network.parameters, form, parameters)
+
     def step(index: Array, carry: tuple) -> tuple:
         parameters, state = carry
-        drawn = jax.tree.map(lambda leaf: leaf[draws[index]], examples)
-        loss = functools.partial(_loss, functional=functional, examples=drawn)
+        drawn = [_rows(group, rows[index]) for group, rows in zip(groups, draws, strict=True)]
+
+        def loss(parameters: PyTree) -> Array:
+            return _loss(squared_error, having(parameters), drawn)
+
         value, gradient = jax.value_and_grad(loss)(parameters)
         updates, state = optax.with_extra_args_support(optimizer).update(
             gradient, state, parameters, value=value, grad=gradient, value_fn=loss
         )
         return optax.apply_updates(parameters, updates), state
 
-    # On NVIDIA cards the default for float32 products has only three digits.
-    with jax.default_matmul_precision("highest"):
-        parameters, state = jax.lax.fori_loop(begin, end, step, (functional.parameters, state))
-    return eqx.tree_at(lambda f: f.parameters, functional, parameters), state
+    parameters, state = jax.lax.fori_loop(0, length, step, (form.network.parameters, state))
+    return having(parameters), state
+
+
+def _errors(lesson: Lesson, form: Any, held: list[Solved]) -> dict[str, float]:
+    marked = [jax.tree.map(np.asarray, lesson.mark(form, group)) for group in held]
+    sizes = {
+        name: np.concatenate(
+            [np.abs(each[name]).reshape(len(each[name]), -1).mean(axis=1) for each in marked]
+        )
+        for name in marked[0]
+    }
+    if "entropy" in sizes:
+        sizes["entropy"] = sizes["entropy"][np.concatenate([g.knows_entropy for g in held]) > 0]
+    return {name: float(size.mean()) for name, size in sizes.items() if size.size}

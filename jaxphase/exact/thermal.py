@@ -18,14 +18,13 @@ from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
 from jaxphase.exact.layouts import build
 from jaxphase.exact.plan import Job, dense_bytes, describe, make_plan
 from jaxphase.exact.problems import pose
-from jaxphase.models import Lattice, ThermalState
+from jaxphase.models import Lattice, ThermalState, temperature_grid
 from jaxphase.numerics import chebyshev
 from jaxphase.numerics.batch import Chunks, batch_map, each, fold_vmap, redo_where
 from jaxphase.numerics.checks import (
     AnyArray,
     ConvergenceError,
     array_module,
-    finite_reals,
     is_traced,
     no_tangent,
     require,
@@ -60,22 +59,12 @@ def thermal_state(
     [2. 6.]
     """
     batch, sector, couplings = pose(model, potential)
-    grid = finite_reals(temperature, "the temperature")
-    grid = require(grid, grid >= 0, "the temperature must not be negative")
-    if grid.size == 0:
-        raise ValueError("no temperature was given.")
+    grid = temperature_grid(temperature)
     grids = array_module(grid).broadcast_to(grid.ravel(), (len(couplings), grid.size))
     state, _ = _solve(sector, _is_dense(sector, method), couplings, grids)
-    state = ThermalState(
-        free_energy=state.free_energy + batch.offsets[:, None],
-        energy=state.energy + batch.offsets[:, None],
-        entropy=state.entropy,
-        heat_capacity=state.heat_capacity,
-        density=state.density[..., :-1],
-    )
-    return batch.restore(
-        jax.tree.map(lambda leaf: leaf.reshape(len(leaf), *grid.shape, *leaf.shape[2:]), state)
-    )
+    state = eqx.tree_at(lambda state: state.density, state, state.density[..., :-1])
+    rows = jax.tree.map(lambda leaf: leaf.reshape(grids.size, *leaf.shape[2:]), state)
+    return batch.thermal_state(rows, grid)
 
 
 def _is_dense(sector: Sector, method: str) -> bool:

@@ -109,7 +109,7 @@ class Fit(eqx.Module):
 
 def load(path: store.PathLike) -> Fit:
     """A fit that `Fit.save` wrote."""
-    return store.load(path, "fit", _rebuild)
+    return store.load(path, fit=_rebuild)
 
 
 def _rebuild(header: dict, arrays: dict[str, np.ndarray]) -> Fit:

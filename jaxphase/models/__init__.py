@@ -1,6 +1,6 @@
 """The physical models, and what solvers return. Hopping t = 1, k_B = 1."""
 
-from jaxphase.models.batch import Batch
+from jaxphase.models.batch import Batch, temperature_grid
 from jaxphase.models.lattices import Hubbard, Lattice, Spinless, disorder
 from jaxphase.models.magnet import MeanFieldHeisenberg
 from jaxphase.models.polaron import Band, Polaron, PolaronGroundState
@@ -19,4 +19,5 @@ __all__ = [
     "Spinless",
     "ThermalState",
     "disorder",
+    "temperature_grid",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from jaxphase.models.lattices import Lattice
-from jaxphase.models.results import GroundState
+from jaxphase.models.results import GroundState, ThermalState
 from jaxphase.numerics.checks import AnyArray, array_module, finite_reals, require
 
 Model = TypeVar("Model", bound=Lattice)
@@ -72,3 +72,20 @@ class Batch(NamedTuple, Generic[Model]):
         self, energy: Float[AnyArray, " item"], density: Float[AnyArray, "item site"]
     ) -> GroundState:
         return self.restore(GroundState(energy + self.offsets, density))
+
+    def thermal_state(self, rows: ThermalState, temperature: ArrayLike) -> ThermalState:
+        """From a row for each problem and temperature, in that order."""
+        shape = len(self.offsets), *temperature_grid(temperature).shape
+        offsets = self.offsets.reshape(-1, *[1] * (len(shape) - 1))
+        state = jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), rows)
+        energies = jax.tree.map(lambda leaf: leaf + offsets, (state.free_energy, state.energy))
+        return self.restore(
+            ThermalState(*energies, state.entropy, state.heat_capacity, state.density)
+        )
+
+
+def temperature_grid(temperature: Float[ArrayLike, "*grid"]) -> Float[AnyArray, "*grid"]:
+    grid = finite_reals(temperature, "the temperature")
+    if grid.size == 0:
+        raise ValueError("no temperature was given.")
+    return require(grid, grid >= 0, "the temperature must not be negative")

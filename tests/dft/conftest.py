@@ -4,16 +4,26 @@ import pytest
 import jaxphase as jp
 
 
-def _trained(interaction):
-    data = jp.dft.sample(jp.Spinless(10, 5, interaction), jax.random.key(11))
-    return jp.dft.train(data, jax.random.key(12))
+@pytest.fixture(scope="session")
+def ground_data():
+    ring = jp.Spinless(10, 5, 1.0)
+    return jp.dft.sample(ring, jax.random.key(11))
 
 
 @pytest.fixture(scope="session")
-def functional():
-    return _trained(1.0)
+def functional(ground_data):
+    return jp.dft.train(ground_data, jax.random.key(12))
 
 
 @pytest.fixture(scope="session")
-def strong_functional():
-    return _trained(2.0)
+def thermal_data():
+    ring = jp.Spinless(10, 5, 1.0)
+    return jp.dft.sample(ring, jax.random.key(21), count=500, temperature_range=(1, 2))
+
+
+@pytest.fixture(scope="session")
+def warm_rings():
+    """Fourteen sites, with their exact states."""
+    ring, eps = jp.Spinless(14, 7, 1.0), jp.disorder(jax.random.key(23), (8, 14), width=4.0)
+    grid = [1.0, 1.3, 1.6, 2.0]
+    return ring, eps, grid, jp.exact.thermal_state(ring, eps, grid)

@@ -15,9 +15,9 @@ def potentials(seed, shape, width=4.0):
 
 
 @pytest.mark.parametrize(("sites", "count"), [(14, 2000), (16, 2000), (100, 20)])
-def test_every_ring_converges_and_keeps_its_particles(functional, strong_functional, sites, count):
-    for learned in functional, strong_functional:
-        ring = jp.Spinless(sites, sites // 2, learned.model.V)
+def test_every_ring_converges_and_keeps_its_particles(functional, sites, count):
+    for learned in (functional,):
+        ring = jp.Spinless(sites, sites // 2, 1.0)
         density = jp.dft.ground_state(
             ring, potentials(0, (count, sites)), functional=learned
         ).density
@@ -70,8 +70,9 @@ def test_a_clean_ring_does_not_rest_on_a_saddle(sites, interaction):
 
 
 def test_empty_and_full_lattices_are_exact(functional):
-    for particles, energy in (0, 0), (5, 10 + 5):
-        state = jp.dft.ground_state(jp.Spinless(5, particles, 1.0), range(5), functional=functional)
+    for particles, energy in (0, 0), (14, 91 + 14):
+        ring = jp.Spinless(14, particles, 1.0)
+        state = jp.dft.ground_state(ring, range(14), functional=functional, extrapolate=True)
         assert_allclose(state.energy, energy, atol=1e-12)
 
 
@@ -116,17 +117,21 @@ def test_a_functional_refuses_what_it_did_not_learn(functional):
     def energy(*model):
         return jp.dft.ground_state(jp.Spinless(*model), np.zeros(model[0]), functional=functional)
 
-    with pytest.raises(ValueError, match="learned another V"):
+    with pytest.raises(ValueError, match="V = 1, .*not another V"):
         energy(14, 7, 2.0)
-    with pytest.raises(ValueError, match="learned boundary='ring'"):
+    with pytest.raises(ValueError, match="not boundary='open'"):
         energy(14, 7, 1.0, "open")
+    with pytest.raises(ValueError, match=r"0\.25 ≤ filling ≤ 0\.75.*not a filling of 0\.143"):
+        energy(14, 2, 1.0)
+    with pytest.raises(ValueError, match="not a Hubbard model"):
+        jp.dft.ground_state(jp.Hubbard(6, (3, 3), 1.0), np.zeros(6), functional=functional)
     with pytest.raises(ValueError, match="no derivative in V"):
         jax.grad(lambda V: energy(14, 7, V).energy)(1.0)
     with pytest.raises(ValueError, match="too large"):
-        energy(10**6, 10, 1.0)
+        energy(10**6, 500_000, 1.0)
 
 
-@pytest.mark.parametrize("model", [jp.Hubbard(6, (3, 3)), jp.Spinless(6, 3, flux=1.0)], ids=str)
+@pytest.mark.parametrize("model", [jp.Hubbard(6, (3, 2)), jp.Spinless(6, 3, flux=1.0)], ids=str)
 def test_models_that_no_functional_describes_are_refused(model):
-    with pytest.raises(TypeError, match="Spinless model without flux"):
+    with pytest.raises(TypeError, match="of each spin, without flux"):
         jp.dft.ground_state(model, np.zeros(6), functional=jp.dft.HartreeFock())

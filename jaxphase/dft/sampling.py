@@ -1,0 +1,123 @@
+"""Making examples with the exact solvers."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Float, PRNGKeyArray
+
+from jaxphase import exact
+from jaxphase.dft.data import Dataset, Examples, Profiles
+from jaxphase.dft.problem import describable
+from jaxphase.models import Lattice, Spinless, ThermalState, disorder, temperature_grid
+from jaxphase.numerics.checks import whole_number
+
+_TEMPERATURES = 48
+_GRAND_UP_TO = 12  # sites
+
+
+def sample(
+    model: Lattice | Sequence[Lattice],
+    key: PRNGKeyArray,
+    count: int = 2000,
+    width: Float[ArrayLike, "*sample"] = 4.0,
+    temperature_range: tuple[float, float] | None = None,
+) -> Dataset:
+    """Solve `model`, or each of a list, exactly in `count` random potentials of the given `width`.
+
+    With `temperature_range` each potential gets a temperature from it. The width and a model's
+    interaction may be arrays, with a value for each potential.
+
+    >>> sample(Spinless(6, 3, V=1.0), jax.random.key(1), count=100)
+    Dataset(100 ground states of Spinless on 6 sites)
+    """
+    count, several = whole_number(count, "count", least=1), isinstance(model, Sequence)
+    models = [describable(each) for each in (model if isinstance(model, Sequence) else [model])]
+    for name, values in ("width", width), *((each.symbol, each.interaction) for each in models):
+        if np.shape(values) not in ((), (count,)):
+            raise ValueError(
+                f"{name} must be one number, or one for each of the {count} potentials: got shape "
+                f"{np.shape(values)}"
+            )
+    grid = None if temperature_range is None else _grid(temperature_range, count)
+    parts: list[Examples] = []
+    for each, own in zip(
+        models, jax.random.split(key, len(models)) if several else [key], strict=True
+    ):
+        lattice = each.with_interaction(np.broadcast_to(each.interaction, count))
+        potential = np.asarray(disorder(own, (count, each.sites), width))
+        if grid is None:
+            parts.append(ground_examples(lattice, potential))
+        else:
+            picks = np.random.default_rng(0).permutation(count) % len(grid)
+            warm, *grand = Ensembles(lattice, potential, grid).examples(each.particles, picks)
+            cold = np.asarray(exact.ground_state(lattice, potential).density)
+            parts += [warm._replace(ground_density=cold), *grand]
+    return Dataset(tuple(parts))
+
+
+def _grid(temperature_range: tuple[float, float], count: int) -> Float[np.ndarray, " temperature"]:
+    ends = temperature_grid(temperature_range)
+    if ends.shape != (2,) or not 0 < ends[0] <= ends[1]:
+        raise ValueError(f"temperature_range must be (low, high), above 0: got {temperature_range}")
+    return np.geomspace(*ends, min(count, _TEMPERATURES))
+
+
+def ground_examples(model: Lattice, potential: Profiles) -> Examples:
+    state = exact.ground_state(model, potential)
+    return Examples(model, False, potential, np.asarray(state.energy), np.asarray(state.density))
+
+
+class Ensembles:
+    """Thermal states of one lattice in many potentials, on a grid, at any particle number."""
+
+    def __init__(self, model: Lattice, potential: Profiles, grid: np.ndarray) -> None:
+        self.model, self.potential, self.grid = model, potential, grid
+        self.sector = functools.cache(self._sector)
+
+    def _lattice(self, particles: int | tuple[int, int]) -> Lattice:
+        model = self.model
+        return type(model)(model.sites, particles, model.interaction, model.boundary)  # type: ignore[call-arg, arg-type]
+
+    def _sector(self, particles: int | tuple[int, int]) -> ThermalState:
+        state = exact.thermal_state(self._lattice(particles), self.potential, self.grid)
+        return jax.tree.map(np.asarray, state)
+
+    def examples(self, particles: int | tuple[int, int], picks: np.ndarray) -> list[Examples]:
+        """The canonical state of each potential at its pick of the grid, and the grand one if cheap.
+
+        The grand one hardly knows the lattice's length, and so teaches what long rings do.
+        """
+        model, rows, heat = self._lattice(particles), np.arange(len(picks)), self.grid[picks]
+
+        def picked(particles: int | tuple[int, int]) -> ThermalState:
+            return jax.tree.map(lambda leaf: leaf[rows, picks], self.sector(particles))
+
+        own = picked(particles)
+        columns = own.free_energy, own.density, heat, own.entropy, own.heat_capacity
+        canonical = Examples(model, False, self.potential, *columns)
+        if not isinstance(model, Spinless) or not 0 < model.particles < model.sites <= _GRAND_UP_TO:
+            return [canonical]
+        numbers = np.arange(model.sites + 1)
+        sectors = jax.tree.map(lambda *leaves: np.stack(leaves), *map(picked, numbers.tolist()))
+        weights = _weights(-sectors.free_energy / heat, numbers[:, None] - model.particles)
+        entropy = np.sum(weights * (sectors.entropy - np.log(weights + 1e-300)), axis=0)
+        free_energy = np.sum(weights * sectors.energy, axis=0) - heat * entropy
+        density = np.sum(weights[..., None] * sectors.density, axis=0)
+        return [
+            canonical,
+            Examples(model, True, self.potential, free_energy, density, heat, entropy),
+        ]
+
+
+def _weights(
+    logarithms: Float[np.ndarray, "number sample"], excess: Float[np.ndarray, "number 1"]
+) -> Float[np.ndarray, "number sample"]:
+    """Of each particle number, at the chemical potential that leaves no mean `excess`."""
+    step, shift = np.ptp(logarithms, axis=0) + 10, np.zeros(logarithms.shape[1])
+    for _ in range(60):
+        exponents = logarithms + shift * excess
+        weights = np.exp(exponents - exponents.max(axis=0))
+        shift, step = shift - np.sign(np.sum(weights * excess, axis=0)) * step, step / 2
+    return weights / weights.sum(axis=0)

@@ -1,0 +1,161 @@
+"""Ground and thermal states from a functional, with implicit derivatives."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import ArrayLike, Float
+
+from jaxphase.dft.equilibrium import Relaxed, Warmed, chunking, relax, response, warm
+from jaxphase.dft.form import Form
+from jaxphase.dft.functional import Functional
+from jaxphase.dft.problem import Problem
+from jaxphase.models import GroundState, Lattice, ThermalState
+from jaxphase.numerics.batch import batch_map
+from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
+
+
+class _Settings(NamedTuple):
+    optimizer: optax.GradientTransformation
+    tolerance: float
+    max_steps: int
+
+
+def ground_state(
+    model: Lattice,
+    potential: Float[ArrayLike, "*batch site"],
+    *,
+    functional: Functional,
+    extrapolate: bool = False,
+    optimizer: optax.GradientTransformation | None = None,
+    tolerance: float | None = None,
+    max_steps: int | None = None,
+) -> GroundState:
+    """The minimum of `functional`, from `train` or `HartreeFock()`, in each potential.
+
+    `optimizer` runs until no entry of the mean field, or of an orbital-free gradient, is more
+    than `tolerance` (1e-8 in double precision) off. The default is Anderson mixing. With
+    `extrapolate`, the functional is also used beyond what it learned.
+
+    >>> import jaxphase as jp
+    >>> ring = jp.Spinless(sites=6, particles=3, V=1.0)
+    >>> state = jp.dft.ground_state(ring, [0] * 6, functional=jp.dft.HartreeFock())
+    >>> print(f"{state.energy:.6f}")
+    -3.166667
+    """
+    settings = _settings(functional, optimizer, tolerance, max_steps)
+    batch, problems = functional.pose(model, potential, None, extrapolate)
+    relaxed = _relax(settings, functional.form, problems)
+    return batch.ground_state(relaxed.free_energy, relaxed.density)
+
+
+def thermal_state(
+    model: Lattice,
+    potential: Float[ArrayLike, "*batch site"],
+    temperature: Float[ArrayLike, "*grid"],
+    *,
+    functional: Functional,
+    extrapolate: bool = False,
+    optimizer: optax.GradientTransformation | None = None,
+    tolerance: float | None = None,
+    max_steps: int | None = None,
+) -> ThermalState:
+    """The canonical ensemble in each potential, at each temperature. See `ground_state`.
+
+    The entropy is −dF/dT of the minimised free energy, and the heat capacity T dS/dT. A functional
+    that learned a single temperature has neither, nor the energy: they are None.
+
+    >>> import jaxphase as jp
+    >>> warm = jp.dft.thermal_state(jp.Spinless(4, 2), [0] * 4, 1e6, functional=jp.dft.HartreeFock())
+    >>> print(f"{jax.numpy.exp(warm.entropy):.6f}")
+    6.000000
+    """
+    settings = _settings(functional, optimizer, tolerance, max_steps)
+    batch, problems = functional.pose(model, potential, temperature, extrapolate)
+    relaxed = _relax(settings, functional.form, problems)
+    free_energy, entropy, heat = relaxed.free_energy, relaxed.entropy, problems.temperature
+    caloric = None, None, None
+    if functional.scope.spans_temperatures:
+        warmed = _warm(settings.tolerance, functional.form, problems, relaxed)
+        caloric = free_energy + heat * entropy, entropy, heat * warmed.entropy
+    return batch.thermal_state(ThermalState(free_energy, *caloric, relaxed.density), temperature)
+
+
+def _settings(
+    functional: Functional,
+    optimizer: optax.GradientTransformation | None,
+    tolerance: float | None,
+    max_steps: int | None,
+) -> _Settings:
+    if not isinstance(functional, Functional):
+        raise TypeError(
+            "functional must be one from dft.train or dft.load, or dft.HartreeFock(): "
+            f"got {functional!r}"
+        )
+    form = type(functional.form)
+    return _Settings(
+        form.optimizer if optimizer is None else optimizer,
+        max(1e-8, 300 * rounding()) if tolerance is None else tolerance,
+        whole_number(form.max_steps if max_steps is None else max_steps, "max_steps", least=1),
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _relax(settings: _Settings, form: Form, problems: Problem) -> Relaxed:
+    relaxed = batch_map(
+        relax,
+        (form, settings.tolerance, settings.max_steps),
+        (problems, None),
+        chunking(problems),
+        label="minimising",
+        optimizer=settings.optimizer,
+    )
+    return require(
+        relaxed,
+        relaxed.error <= settings.tolerance,
+        f"the minimisation did not reach tolerance={settings.tolerance:g} in "
+        f"max_steps={settings.max_steps}. Raise either, or try another optimizer; "
+        "below V = −1.5 there may be no sound minimum",
+        ConvergenceError,
+    )
+
+
+@_relax.defjvp
+def _relax_jvp(settings: _Settings, primals: tuple, tangents: tuple) -> tuple[Relaxed, Relaxed]:
+    relaxed = _relax(settings, *primals)
+    return relaxed, _response(primals, tangents, relaxed)
+
+
+def _response(primals: tuple, tangents: tuple, relaxed: Relaxed) -> Relaxed:
+    shared, items = (primals[0], tangents[0]), (primals[1], tangents[1], relaxed)
+    return batch_map(response, shared, items, chunking(primals[1]))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _warm(tolerance: float, form: Form, problems: Problem, relaxed: Relaxed) -> Warmed:
+    items = problems, relaxed.variable
+    warmed = batch_map(warm, (form, tolerance), items, chunking(problems), label="heat capacities")
+    message = "the heat capacity did not converge: the state is too near an instability"
+    return require(warmed, warmed.error <= tolerance, message, ConvergenceError)
+
+
+@_warm.defjvp
+def _warm_jvp(tolerance: float, primals: tuple, tangents: tuple) -> tuple[Warmed, Warmed]:
+    """The response differs between two close temperatures by what this needs, to about 1e-8.
+
+    Differentiating it instead would take a second derivative of degenerate orbitals.
+    """
+    form, problems, relaxed = primals
+    warmed = _warm(tolerance, *primals)
+    step = jax.lax.stop_gradient(rounding() ** 0.25 * (problems.temperature + 1e-3))
+
+    def nearby(step: jax.Array) -> Relaxed:
+        moved = relaxed._replace(variable=relaxed.variable + step[:, None, None] * warmed.variable)
+        return _response((form, problems.heated(problems.temperature + step)), tangents, moved)
+
+    above, below = nearby(step), nearby(-step)
+    variable = (above.variable - below.variable) / (2 * step[:, None, None])
+    entropy = (above.entropy - below.entropy) / (2 * step)
+    return warmed, Warmed(variable, entropy, np.zeros(step.shape, step.dtype))
