@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
@@ -30,6 +31,9 @@ class Examples(NamedTuple):
     entropy: Column | None = None
     heat_capacity: Column | None = None
     ground_density: Profiles | None = None
+
+    def rows(self, chosen: np.ndarray) -> "Examples":
+        return jax.tree.map(lambda leaf: leaf[chosen] if np.ndim(leaf) else leaf, self)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

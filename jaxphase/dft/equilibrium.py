@@ -1,6 +1,5 @@
 """Compiled cores for one chunk of a batch: the minimum of a form, and how it moves."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -9,12 +8,15 @@ import optax
 from jaxtyping import Array, Float
 
 from jaxphase.dft.form import Form, Variable
+from jaxphase.dft.mixing import local_anderson
 from jaxphase.dft.problem import Bands, Problem, Scalar
 from jaxphase.dft.symmetry import symmetrised
 from jaxphase.numerics.batch import Chunks, chunks_for, each
 from jaxphase.numerics.device import on_cpu, require_memory
 from jaxphase.numerics.linear import solve_response
 from jaxphase.numerics.minimise import Evaluation, minimise
+
+_LOCAL = local_anderson()
 
 
 class Relaxed(NamedTuple):
@@ -23,6 +25,7 @@ class Relaxed(NamedTuple):
     free_energy: Scalar
     entropy: Scalar
     density: Float[Array, " site"]
+    guess: Scalar
     error: Scalar  # the largest entry of the way uphill
 
 
@@ -35,9 +38,10 @@ class Warmed(NamedTuple):
 
 
 def chunking(problems: Problem, matrices: int = 12) -> Chunks:
+    """For a job that holds so many `matrices` of the lattice's size, if it has orbitals."""
     count, sites = problems.potential.shape
-    item_bytes = 8 * matrices * sites**2 + 30_000 * sites
-    require_memory(item_bytes, f"the Kohn-Sham matrix of {sites} sites", "Use fewer sites.")
+    item_bytes = 7000 * sites if problems.poles else 8 * matrices * sites**2 + 30_000 * sites
+    require_memory(item_bytes, f"a functional on {sites:,} sites", "Use fewer sites.")
     most = 1 + 4096 // sites**2 if on_cpu() else 4096
     return chunks_for(count, item_bytes, most)
 
@@ -55,29 +59,46 @@ def relax(
     problems: Problem,
     starts: Float[Array, "item distance site"] | None,
     *,
-    optimizer: optax.GradientTransformation,
+    optimizer: optax.GradientTransformation | None = None,
 ) -> Relaxed:
     def one(problem: Problem, start: Variable | None) -> Relaxed:
-        variable, found, _ = minimise(
-            functools.partial(form.evaluate, problem),
+        def objective(variable: Variable, guess: Scalar) -> Evaluation:
+            here = form.evaluate(problem.guessing(guess), variable)
+            here.extras["free_energy"] = here.value
+            if not problem.vast:
+                return here
+            # The second term counts the parts of the field that move nothing, such as its mean.
+            return here._replace(
+                value=here.value / problem.sites + 1e-3 * jnp.mean(here.gradient**2)
+            )
+
+        variable, found, steps = minimise(
+            objective,
             form.start(problem) if start is None else start,
-            optimizer,
+            optimizer or (_LOCAL if problem.vast else type(form).optimizer),
             tolerance=tolerance,
             max_steps=max_steps,
+            patience=10 if problem.vast else None,
+            hint=problem.guess,
         )
-        bands, entropy = found.extras["bands"], found.extras["entropy"]
+        # There it is enough that the energy a site has stopped falling, and nearly all is settled.
+        settled = problem.vast & (steps < max_steps) & (jnp.abs(found.gradient).mean() < 3e-3)
+        bands, free_energy, entropy, guess = (
+            found.extras[name] for name in ("bands", "free_energy", "entropy", "hint")
+        )
         density = problem.spins * symmetrised(problem, bands[0])
-        return Relaxed(variable, bands, found.value, entropy, density, found.error)
+        error = jnp.where(settled, 0, found.error)
+        return Relaxed(variable, bands, free_energy, entropy, density, guess, error)
 
     return each(one, problems, starts)
 
 
-def warm(
-    form: Form, tolerance: float, problems: Problem, variables: Float[Array, "item distance site"]
-) -> Warmed:
+def warm(form: Form, tolerance: float, problems: Problem, minima: Relaxed) -> Warmed:
     """Mixing also solves the linearised problem, and compiles far faster than GMRES does."""
 
-    def one(problem: Problem, variable: Variable) -> Warmed:
+    def one(problem: Problem, minimum: Relaxed) -> Warmed:
+        problem, variable = problem.guessing(minimum.guess), minimum.variable
+
         def heated(temperature: Scalar, variable: Variable) -> tuple:
             return observe(form, problem.heated(temperature), variable)
 
@@ -99,7 +120,7 @@ def warm(
         )
         return Warmed(drift, found.extras["entropy"], found.error)
 
-    return each(one, problems, variables)
+    return each(one, problems, minima)
 
 
 def response(
@@ -109,16 +130,15 @@ def response(
 
     @jax.checkpoint  # so that nothing is computed for a derivative that goes unused
     def one(problem: Problem, change: Problem, minimum: Relaxed) -> Relaxed:
-        _, follow = jax.linearize(observe, form, problem, minimum.variable)
-        still = jax.tree.map(jnp.zeros_like, (form, problem, minimum.variable))
-        push, *_ = follow(form_change, change, still[2])
-        _, inner = jax.linearize(lambda x: observe(form, problem, x)[0], minimum.variable)
+        problem, variable = problem.guessing(minimum.guess), minimum.variable
+        _, follow = jax.linearize(observe, form, problem, variable)
+        push, *_ = follow(form_change, change, jnp.zeros_like(variable))
+        _, inner = jax.linearize(lambda variable: observe(form, problem, variable)[0], variable)
         unique = jnp.abs(problem.spins * minimum.bands[0] - minimum.density).max() < 1e-4
         shift = solve_response(inner, -push, definite=False, exists=unique)
         _, bands, entropy = follow(form_change, change, shift)
-        return Relaxed(
-            shift, bands, jnp.zeros(()), entropy, problem.spins * bands[0], jnp.zeros(())
-        )
+        zero = jnp.zeros(())
+        return Relaxed(shift, bands, zero, entropy, problem.spins * bands[0], zero, zero)
 
     def slope(problem: Problem, change: Problem, minimum: Relaxed) -> Scalar:
         """dF = n·dε − S dT, and what else moves `energy`: it needs no response."""

@@ -10,7 +10,7 @@ from jaxphase import store
 from jaxphase.dft.data import Dataset, checked_examples
 from jaxphase.dft.functional import Functional, Learned, ThermalMaps
 from jaxphase.dft.lessons import LESSONS
-from jaxphase.dft.network import Network, Perceptron
+from jaxphase.dft.network import Network, perceptron_for
 from jaxphase.dft.scope import Scope
 from jaxphase.models import Hubbard, Spinless
 
@@ -24,17 +24,18 @@ def load(path: store.PathLike) -> Any:
 
 def _learned(header: dict, arrays: dict[str, np.ndarray]) -> Learned:
     scope = Scope(**{name: _frozen(value) for name, value in header["scope"].items()})
-    form, radius = LESSONS[header["form"]].form, header["radius"]
-    shape, centre = form.shape(radius, bool(scope.temperatures)), arrays.pop("centre")
-    perceptron = Perceptron(tuple(header["widths"]), shape.outputs)
+    form, view = LESSONS[header["form"]].form, header["view"]
+    perceptron, blank = perceptron_for(
+        form(None, **view), bool(scope.temperatures), header["widths"]
+    )
+    centre = arrays.pop("centre")
     parameters = flax.traverse_util.unflatten_dict(arrays, sep="/")
-    inputs = jax.ShapeDtypeStruct((1, shape.entries + 2), np.float32)
-    expected = jax.eval_shape(lambda x: perceptron.init(jax.random.key(0), x), inputs)
+    expected = jax.eval_shape(lambda: perceptron.init(jax.random.key(0), blank))
     sound = all(np.isfinite(array).all() for array in (centre, *arrays.values()))
     if not sound or jax.tree.map(np.shape, expected) != jax.tree.map(np.shape, parameters):
         raise ValueError("its network does not match its header")
     learned = ThermalMaps if header["form"] == "maps" else Functional
-    return learned(form(Network(perceptron, parameters, centre), radius), scope, header["errors"])
+    return learned(form(Network(perceptron, parameters, centre), **view), scope, header["errors"])
 
 
 def _frozen(value: Any) -> Any:

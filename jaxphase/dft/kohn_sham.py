@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxphase.dft import orbitals
+from jaxphase.dft import orbitals, poles
 from jaxphase.dft.form import Form, Shape
 from jaxphase.dft.mixing import anderson
 from jaxphase.dft.network import Network
@@ -49,12 +49,18 @@ class MeanField(Form):
         """
         exists = problem.exists(_DISTANCES)
         bare = jnp.zeros_like(field).at[0].set(problem.potential).at[1].set(-2)
-        bands, entropy = orbitals.fermi_sea(problem, exists * (bare + field))
+        if problem.poles:
+            bands, entropy, guess = poles.fermi_sea(problem, exists * (bare + field))
+        else:
+            (bands, entropy), guess = (
+                orbitals.fermi_sea(problem, exists * (bare + field)),
+                problem.guess,
+            )
         bands *= exists
         energy, wanted, added = self.slopes(problem, bands)
         mismatch = field - wanted / problem.spins
         free = problem.spins * (jnp.sum(bare * bands) - problem.smearing * entropy)
-        extras = {"bands": bands, "entropy": problem.spins * entropy + added}
+        extras = {"bands": bands, "entropy": problem.spins * entropy + added, "hint": guess}
         return Evaluation(free + energy, mismatch, jnp.abs(mismatch).max(), extras)
 
 
@@ -66,24 +72,20 @@ class KohnSham(MeanField):
 
     network: Network
     radius: int = eqx.field(static=True)
+    diagonals: int = eqx.field(static=True)  # of γ, that the network reads
 
     kind: ClassVar = "kohn-sham"
 
-    @staticmethod
-    def shape(radius: int, thermal: bool) -> Shape:
-        return Shape(len(KohnSham._window(radius, thermal)[0]), 1 + thermal)
+    def shape(self, thermal: bool) -> Shape:
+        return Shape(len(self._window()[0]), 1 + thermal)
 
-    @staticmethod
-    def _window(radius: int, thermal: bool) -> tuple[Int[np.ndarray, " entry"], ...]:
-        """The distance d and the place i in the window of each input γᵢ,ᵢ₊d.
-
-        When warm, the other bands add little to the density but the length of a small ring.
-        """
-        size, distances = 2 * radius + 2, _DISTANCES[: 1 if thermal else None]
+    def _window(self) -> tuple[Int[np.ndarray, " entry"], ...]:
+        """The distance d and the place i in the window of each input γᵢ,ᵢ₊d."""
+        size, distances = 2 * self.radius + 2, _DISTANCES[: self.diagonals]
         return np.nonzero(distances[:, None] + np.arange(size) < size)
 
     def energy(self, problem: Problem, bands: Bands) -> Scalar:
-        distance, place = self._window(self.radius, problem.thermal)
+        distance, place = self._window()
         first = place - self.radius
         window = problem.entries(bands.at[0].add(-0.5), first, first + distance)
         window = (window - _CENTRE[distance, None]) * _GAIN[distance, None]

@@ -22,7 +22,7 @@ Density = Float[Array, " site"]
 _TOTALS_WEIGHT = 0.5  # of the energy and the entropy a site, against the density
 # On a small ring γ at two sites' distance also tells that the ring is small, and a network that
 # leans on it transfers badly. This is the price of the field that it puts there.
-_RANGE_PENALTY = 0.006
+_RANGE_PENALTY = 0.6  # over the square of the length
 _SLOPE_WEIGHT = 0.2  # of an orbital-free functional's slope, against its energy a site
 
 
@@ -72,8 +72,7 @@ class Linearised(NamedTuple):
 def _minimise(form: Form, problems: Problem, tolerance: float, steps: int, start: Any) -> Relaxed:
     if start is None:
         start = _starts(form, problems)
-    shared, optimizer = (form, tolerance, steps), type(form).optimizer
-    return batch_map(relax, shared, (problems, start), chunking(problems), optimizer=optimizer)
+    return batch_map(relax, (form, tolerance, steps), (problems, start), chunking(problems))
 
 
 @jax.jit
@@ -126,7 +125,7 @@ def _error_at_minimum(form: KohnSham, example: Linearised) -> Scalar:
     return (
         jnp.mean((moved[:-1] - example.shortfall) ** 2) / softness
         + totals * (_TOTALS_WEIGHT / problem.sites) ** 2
-        + jnp.mean((_RANGE_PENALTY * field[2]) ** 2)
+        + problem.closed * jnp.mean((_RANGE_PENALTY / problem.sites**2 * field[2]) ** 2)
     )
 
 

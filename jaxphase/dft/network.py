@@ -1,12 +1,21 @@
 """The network that every learned form applies to each window of a lattice."""
 
+import functools
+from collections.abc import Sequence
+from typing import Any
+
 import equinox as eqx
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from jaxphase.dft.problem import Problem
 from jaxphase.numerics.checks import AnyArray, array_module
+from jaxphase.numerics.device import on_cpu
+
+_ROWS = 512  # whose hidden layers stay in the cache
 
 
 class Perceptron(nn.Module):
@@ -19,6 +28,14 @@ class Perceptron(nn.Module):
             inputs = nn.silu(nn.Dense(width)(inputs))
         # Starting at zero, training sets out from what is known without it.
         return nn.Dense(self.outputs, kernel_init=nn.initializers.zeros)(inputs)
+
+
+def perceptron_for(
+    form: Any, thermal: bool, widths: Sequence[int]
+) -> tuple[Perceptron, Float[np.ndarray, "1 entry"]]:
+    """The one that suits `form`, and an input to initialise it with."""
+    entries, outputs = form.shape(thermal)
+    return Perceptron(tuple(widths), outputs), np.zeros((1, entries + 2), np.float32)
 
 
 def conditions(problem: Problem) -> Float[AnyArray, "*item 2"]:
@@ -38,5 +55,12 @@ class Network(eqx.Module):
         """The mean over `images`: the windows, as each symmetry shows them."""
         rows = jnp.concatenate(images, axis=1).T
         shared = jnp.broadcast_to(conditions(problem) - self.centre, (len(rows), 2))
-        outputs = self.perceptron.bind(self.parameters)(jnp.hstack([rows, shared]))
+        apply, inputs = (
+            functools.partial(self.perceptron.apply, self.parameters),
+            jnp.hstack([rows, shared]),
+        )
+        if len(rows) > 4 * _ROWS and on_cpu():
+            outputs = jax.lax.map(jax.checkpoint(apply), inputs, batch_size=_ROWS)
+        else:
+            outputs = apply(inputs)
         return outputs.reshape(len(images), problem.sites, -1).mean(axis=0)

@@ -34,9 +34,8 @@ class OrbitalFree(Form):
     optimizer: ClassVar = anderson(0.15)
     max_steps: ClassVar = 50_000
 
-    @staticmethod
-    def shape(radius: int, thermal: bool) -> Shape:
-        return Shape(2 * (2 * radius + 1), 1)
+    def shape(self, thermal: bool) -> Shape:
+        return Shape(2 * (2 * self.radius + 1), 1)
 
     def start(self, problem: Problem) -> Variable:
         angle = jnp.arcsin(1 - 2 * problem.particles / problem.sites) / 2
@@ -67,7 +66,7 @@ class OrbitalFree(Form):
         energy, slope, entropy = self.slopes(problem, bands)
         (gradient,) = pull_back((slope + problem.spins * problem.potential, jnp.ones(())))
         value = energy + problem.spins * problem.potential @ bands[0] + gauge
-        extras = {"bands": bands, "entropy": entropy}
+        extras = {"bands": bands, "entropy": entropy, "hint": problem.guess}
         return Evaluation(value, gradient, jnp.abs(gradient).max(), extras)
 
 
@@ -79,9 +78,8 @@ class Maps(eqx.Module):
 
     kind: ClassVar = "maps"
 
-    @staticmethod
-    def shape(radius: int, thermal: bool) -> Shape:
-        return Shape(2 * (2 * radius + 1) + 1, 4)
+    def shape(self, thermal: bool) -> Shape:
+        return Shape(2 * (2 * self.radius + 1) + 1, 4)
 
     def __call__(self, problem: Problem, density: Density) -> ThermalState:
         # The potential has zero mean, which ties the energy to the filling as well.

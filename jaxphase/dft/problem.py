@@ -30,12 +30,19 @@ class Problem(eqx.Module):
     particles: Scalar  # of each spin
     closed: Scalar  # 1 on a ring, 0 on an open chain
     canonical: Scalar  # 1 if the particle number is sharp, 0 if only its mean is fixed
+    guess: Scalar  # of the chemical potential, above the mean of the levels
     spins: int = eqx.field(static=True)
     thermal: bool = eqx.field(static=True)
+    poles: bool = eqx.field(static=True)  # whether γ comes from a pole expansion, or from orbitals
 
     @property
     def sites(self) -> int:
         return self.potential.shape[-1]
+
+    @property
+    def vast(self) -> bool:
+        """Whether so many orbitals lie at the Fermi energy that they cannot all be settled."""
+        return self.poles and not self.thermal and self.sites > 2000
 
     @property
     def smearing(self) -> Scalar:
@@ -44,7 +51,9 @@ class Problem(eqx.Module):
         A ground state has one too, far below the functional's error. Without it two orbitals at
         the Fermi energy can trade their particle for ever, instead of sharing it.
         """
-        least = rounding() ** 0.7
+        least: Scalar | float = rounding() ** 0.7
+        if self.poles:
+            least = 1e-6 + 1e-8 * jax.lax.stop_gradient(jnp.ptp(self.potential))
         if self.thermal:
             return jnp.maximum(self.temperature, least)
         return jax.lax.stop_gradient(1e-3 * jnp.minimum(self.interaction**2, 1) + least)
@@ -67,6 +76,9 @@ class Problem(eqx.Module):
     def heated(self, temperature: Scalar) -> "Problem":
         return eqx.tree_at(lambda problem: problem.temperature, self, temperature)
 
+    def guessing(self, guess: Scalar) -> "Problem":
+        return eqx.tree_at(lambda problem: problem.guess, self, guess)
+
 
 def describable(model: Any) -> Lattice:
     """`model`, if it is of the kind that functionals describe."""
@@ -83,10 +95,14 @@ def pose(
     potentials: Float[AnyArray, "item site"],
     temperatures: Float[AnyArray, " item"] | None,
     canonical: bool = True,
+    poles: bool = False,
 ) -> Problem:
     """A problem for each row. Without temperatures they ask for the ground state."""
     xp, dtype = array_module((models, potentials, temperatures)), jnp.result_type(float)
     heat = 0 if temperatures is None else temperatures
-    scalars = models.interaction, heat, models.species[0], models.boundary == "ring", canonical
+    number = models.species[0]
+    guess = -2 * np.cos(np.pi * number / models.sites)
+    scalars = models.interaction, heat, number, models.boundary == "ring", canonical, guess
     columns = (xp.broadcast_to(xp.asarray(each, dtype), len(potentials)) for each in scalars)
-    return Problem(potentials, *columns, len(models.species), temperatures is not None)  # type: ignore[call-arg]
+    static = {"spins": len(models.species), "thermal": temperatures is not None, "poles": poles}
+    return Problem(potentials, *columns, **static)  # type: ignore[arg-type]

@@ -8,9 +8,10 @@ import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
+from jaxphase.dft import shipped
 from jaxphase.dft.equilibrium import Relaxed, Warmed, chunking, relax, response, warm
 from jaxphase.dft.form import Form
-from jaxphase.dft.functional import Functional
+from jaxphase.dft.functional import Functional, Method
 from jaxphase.dft.problem import Problem
 from jaxphase.models import GroundState, Lattice, ThermalState
 from jaxphase.numerics.batch import batch_map
@@ -18,7 +19,7 @@ from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_
 
 
 class _Settings(NamedTuple):
-    optimizer: optax.GradientTransformation
+    optimizer: optax.GradientTransformation | None
     tolerance: float
     max_steps: int
 
@@ -27,26 +28,31 @@ def ground_state(
     model: Lattice,
     potential: Float[ArrayLike, "*batch site"],
     *,
-    functional: Functional,
+    functional: Functional | None = None,
     extrapolate: bool = False,
+    method: Method = "auto",
     optimizer: optax.GradientTransformation | None = None,
     tolerance: float | None = None,
     max_steps: int | None = None,
 ) -> GroundState:
-    """The minimum of `functional`, from `train` or `HartreeFock()`, in each potential.
+    """The minimum of a functional in each potential: by default the one that ships.
+
+    `functional` may come from `train` or `load`, or be `HartreeFock()`. With `extrapolate` it is
+    also used beyond the interactions, fillings and temperatures that it learned. Long lattices
+    take the `method` "poles", whose cost is linear, instead of "dense" diagonalisation.
 
     `optimizer` runs until no entry of the mean field, or of an orbital-free gradient, is more
-    than `tolerance` (1e-8 in double precision) off. The default is Anderson mixing. With
-    `extrapolate`, the functional is also used beyond what it learned.
+    than `tolerance` (1e-8 in double precision) off. The default is Anderson mixing.
 
     >>> import jaxphase as jp
     >>> ring = jp.Spinless(sites=6, particles=3, V=1.0)
-    >>> state = jp.dft.ground_state(ring, [0] * 6, functional=jp.dft.HartreeFock())
-    >>> print(f"{state.energy:.6f}")
-    -3.166667
+    >>> eps = [0.5, -1, 2, 0, -1.5, 0]
+    >>> print(f"{jp.dft.ground_state(ring, eps).energy:.2f} {jp.exact.ground_state(ring, eps).energy:.2f}")
+    -4.00 -4.00
     """
+    functional = shipped.default(model, thermal=False) if functional is None else functional
     settings = _settings(functional, optimizer, tolerance, max_steps)
-    batch, problems = functional.pose(model, potential, None, extrapolate)
+    batch, problems = functional.pose(model, potential, None, extrapolate, method)
     relaxed = _relax(settings, functional.form, problems)
     return batch.ground_state(relaxed.free_energy, relaxed.density)
 
@@ -56,8 +62,9 @@ def thermal_state(
     potential: Float[ArrayLike, "*batch site"],
     temperature: Float[ArrayLike, "*grid"],
     *,
-    functional: Functional,
+    functional: Functional | None = None,
     extrapolate: bool = False,
+    method: Method = "auto",
     optimizer: optax.GradientTransformation | None = None,
     tolerance: float | None = None,
     max_steps: int | None = None,
@@ -66,14 +73,10 @@ def thermal_state(
 
     The entropy is −dF/dT of the minimised free energy, and the heat capacity T dS/dT. A functional
     that learned a single temperature has neither, nor the energy: they are None.
-
-    >>> import jaxphase as jp
-    >>> warm = jp.dft.thermal_state(jp.Spinless(4, 2), [0] * 4, 1e6, functional=jp.dft.HartreeFock())
-    >>> print(f"{jax.numpy.exp(warm.entropy):.6f}")
-    6.000000
     """
+    functional = shipped.default(model, thermal=True) if functional is None else functional
     settings = _settings(functional, optimizer, tolerance, max_steps)
-    batch, problems = functional.pose(model, potential, temperature, extrapolate)
+    batch, problems = functional.pose(model, potential, temperature, extrapolate, method)
     relaxed = _relax(settings, functional.form, problems)
     free_energy, entropy, heat = relaxed.free_energy, relaxed.entropy, problems.temperature
     caloric = None, None, None
@@ -96,7 +99,7 @@ def _settings(
         )
     form = type(functional.form)
     return _Settings(
-        form.optimizer if optimizer is None else optimizer,
+        optimizer,
         max(1e-8, 300 * rounding()) if tolerance is None else tolerance,
         whole_number(form.max_steps if max_steps is None else max_steps, "max_steps", least=1),
     )
@@ -135,7 +138,7 @@ def _response(primals: tuple, tangents: tuple, relaxed: Relaxed) -> Relaxed:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _warm(tolerance: float, form: Form, problems: Problem, relaxed: Relaxed) -> Warmed:
-    items = problems, relaxed.variable
+    items = problems, relaxed
     warmed = batch_map(warm, (form, tolerance), items, chunking(problems), label="heat capacities")
     message = "the heat capacity did not converge: the state is too near an instability"
     return require(warmed, warmed.error <= tolerance, message, ConvergenceError)

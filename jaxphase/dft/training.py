@@ -15,17 +15,15 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from jaxphase.dft.data import Dataset, Examples
 from jaxphase.dft.functional import Functional, ThermalMaps
 from jaxphase.dft.lessons import LESSONS, Lesson, Solved
-from jaxphase.dft.network import Network, Perceptron, conditions
+from jaxphase.dft.network import Network, Perceptron, conditions, perceptron_for
 from jaxphase.dft.scope import Scope
 from jaxphase.numerics.batch import progress_bar
 from jaxphase.numerics.checks import ConvergenceError, require, whole_number
 
 _ROUNDS = 6
-_SITES_A_STEP = 320
+_SITES_A_STEP = 320, 1000  # the least, and the most: in between, a 64th of all
 _STEPS_A_CALL = 250
 _MOST_HELD_OUT = 500
-# Disorder shows a network the fillings near its own. Orbitals carry it further than a density does.
-_FILLING_MARGIN = {False: 0.05, True: 0.25}
 
 
 def train(
@@ -45,29 +43,27 @@ def train(
     parameters that do best on them are kept, and the result's `errors` are measured there.
     """
     lesson, parts = _lesson(data, kind)
-    thermal = parts[0].temperature is not None
-    # Reading more of γ at T = 0, a network learns the length of the rings instead.
-    usual_radius, usual_widths = (
-        (1, (64,)) if kind == "kohn-sham" and not thermal else (2, (32, 32))
-    )
+    thermal, orbitals = parts[0].temperature is not None, kind == "kohn-sham"
+    # Given more of γ, a network would learn the length of the small rings from it.
+    usual_radius, usual_widths = (1, (64,)) if orbitals and not thermal else (2, (32, 32))
     radius, sites = _reach(parts, usual_radius if radius is None else radius)
+    view = {"radius": radius}
+    if orbitals:
+        one_length = len({part.model.sites for part in parts}) == 1
+        view["diagonals"] = 1 if thermal and one_length else 3
+    widths = [whole_number(w, "widths", 1) for w in (usual_widths if widths is None else widths)]
     steps = whole_number(steps, "steps", least=1)
     optimizer = _default_optimizer(steps) if optimizer is None else optimizer
     random = np.random.default_rng(np.asarray(jax.random.bits(key, 4, np.uint32)))
     taught, held = _split(parts, random)
 
-    shape = lesson.form.shape(radius, thermal)
-    layers = tuple(
-        whole_number(w, "widths", 1) for w in (usual_widths if widths is None else widths)
-    )
-    perceptron = Perceptron(layers, shape.outputs)
     seen = np.concatenate([conditions(group.problem) for group in taught])
-    centre = np.float32(seen.min(axis=0) + seen.max(axis=0)) / 2
-    parameters = _initialise(perceptron, key, shape.entries + len(centre))
-    form = lesson.form(Network(perceptron, parameters, centre), radius)
-
+    centre = (seen.min(axis=0) + seen.max(axis=0)).astype(np.float32) / 2
+    perceptron, blank = perceptron_for(lesson.form(None, **view), thermal, widths)
+    form = lesson.form(Network(perceptron, _initialise(perceptron, key, blank), centre), **view)
     form = _fit(lesson, form, optimizer, steps, taught, held, random)
-    scope = Scope.of(parts, sites, _FILLING_MARGIN[kind == "kohn-sham"])
+    # Disorder shows a network the fillings near its own, and orbitals carry it further.
+    scope = Scope.of(parts, sites, 0.25 if orbitals else 0.05)
     return (ThermalMaps if kind == "maps" else Functional)(form, scope, _errors(lesson, form, held))
 
 
@@ -129,9 +125,7 @@ def _default_optimizer(steps: int) -> optax.GradientTransformation:
     return optax.contrib.muon(rate)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
-def _initialise(perceptron: Perceptron, key: PRNGKeyArray, inputs: int) -> PyTree:
-    return perceptron.init(key, jnp.zeros((1, inputs), np.float32))
+_initialise = jax.jit(Perceptron.init, static_argnums=0)
 
 
 def _fit(
@@ -146,7 +140,7 @@ def _fit(
     """The form that did best on the `held` examples."""
     counts = np.array([len(group.energy) for group in taught])
     sites = counts @ [group.problem.sites for group in taught]
-    drawn = np.ceil(_SITES_A_STEP * counts / sites).astype(int)
+    drawn = np.ceil(np.clip(sites / 64, *_SITES_A_STEP) * counts / sites).astype(int)
     state, best = optimizer.init(form.network.parameters), form
     prepared: list = [None] * len(taught + held)
 
@@ -182,11 +176,11 @@ def _fit(
 
 
 def _loss(squared_error: Callable, form: Any, groups: list) -> Float[Array, ""]:
-    """The root-mean-square error, in single precision."""
+    """The mean of the examples' errors, on which a few near a level crossing weigh little."""
     # On NVIDIA cards the default for float32 products has only three digits.
     with jax.default_matmul_precision("highest"):
         errors = [jax.vmap(squared_error, (None, 0))(form, group) for group in groups]
-    return jnp.sqrt(jnp.concatenate(errors).mean() + 1e-14)
+    return jnp.sqrt(jnp.concatenate(errors) + 1e-14).mean()
 
 
 _validate = jax.jit(_loss, static_argnums=0)

@@ -72,7 +72,7 @@ def test_a_damaged_or_foreign_file_is_refused(functional, tmp_path):
     functional.save(path)
     header, arrays = store.load(path, functional=lambda *contents: contents)
     for change, message in [
-        ({"radius": 2}, "does not match its header"),
+        ({"widths": [65]}, "does not match its header"),
         ({"conventions": "t = 2"}, "other conventions"),
         ({"kind": "fit"}, "it holds a fit"),
     ]:
