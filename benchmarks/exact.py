@@ -1,5 +1,6 @@
 """Exact ground states of half-filled disordered spinless rings, beside QuSpin."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +24,12 @@ def run(with_peer: bool) -> Iterator[Row]:
         yield ground_states(jp.Spinless(sites, sites // 2, V), count, with_peer)
     for sites, count in FLUX_BATCHES:
         yield ground_states(jp.Spinless(sites, sites // 2, V, flux=1.0), count, with_peer)
+    ring = jp.Spinless(14, 7, V)
+    yield beside_quspin(
+        ring, 100, ", correlations", functools.partial(jp.exact.correlations, ring), None
+    )
+    response = jax.jit(jax.grad(lambda eps: (jp.exact.ground_state(ring, eps).density ** 2).sum()))
+    yield beside_quspin(ring, 100, ", density's gradient", response, None)
 
 
 def ground_states(ring: Lattice, count: int, with_peer: bool) -> Row:

@@ -1,46 +1,76 @@
-"""Training and minimising a functional, with its mean errors of energy a site / density.
+"""The functionals that ship, beside TeNPy's DMRG at about their accuracy."""
 
-It has no peer: nothing else gives this accuracy by an approximation. `exact` times the truth.
-"""
-
+import functools
+import multiprocessing
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 
 import jax
 import numpy as np
 
 import jaxphase as jp
-from benchmarks.timing import Row, clock_from_cold
+from benchmarks.timing import Row, clock, clock_from_cold
+from jaxphase.numerics.device import cores
 
 WIDTH = 4.0
-BATCHES = {
-    1.0: ((14, 2000), (18, 200), (14, 1), (100, 200), (200, 20), (1000, 1)),
-    2.0: ((14, 2000), (18, 200)),
-}
+LOOSE, TIGHT = (8, 1e-3), (64, 1e-7)  # DMRG's bond dimension and tolerance: to time, and the truth
+
+
+def potentials(count: int, sites: int, width: float = WIDTH) -> np.ndarray:
+    return np.asarray(jp.disorder(jax.random.key(2003), (count, sites), width))
+
+
+def errors(state: jp.GroundState, truth: jp.GroundState) -> str:
+    """The means for the energy a site / the density, over the rows of `truth`."""
+    count, sites = truth.density.shape
+    energy, density = jax.tree.leaves(
+        jax.tree.map(lambda a, b: np.abs(a[:count] - b).mean(), state, truth)
+    )
+    return f"{energy / sites:.1e} / {density:.1e}"
 
 
 def run(with_peer: bool) -> Iterator[Row]:
-    for interaction, batches in BATCHES.items():
-        training = clock_from_cold(lambda V=interaction: _train(V), repeats=1)
-        yield Row(f"V = {interaction:g}: sample and train", 1, training, None, "")
-        for sites, count in batches:
-            yield _rings(jp.Spinless(sites, sites // 2, interaction), count, training.result)
-
-
-def _train(interaction: float) -> "jp.dft.Functional":
-    data = jp.dft.sample(jp.Spinless(10, 5, interaction), jax.random.key(2001))
-    return jp.dft.train(data, jax.random.key(2002))
-
-
-def _rings(ring: jp.Spinless, count: int, functional: "jp.dft.Functional") -> Row:
-    potentials = np.asarray(jp.disorder(jax.random.key(2003), (count, ring.sites), WIDTH))
-    ours = clock_from_cold(lambda: jp.dft.ground_state(ring, potentials, functional=functional), 2)
-    accuracy = ""
-    if ring.sites <= 18 and count > 1:
-        truth = jp.exact.ground_state(ring, potentials)
-        plain = jp.dft.ground_state(ring, potentials, functional=jp.dft.HartreeFock())
-        accuracy = "; Hartree-Fock ".join(
-            f"{np.abs(state.energy - truth.energy).mean() / ring.sites:.1e} / "
-            f"{np.abs(state.density - truth.density).mean():.1e}"
-            for state in (ours.result, plain)
+    yield from _beside_dmrg(jp.Spinless(100, 50, 1.0, "open"), with_peer)
+    for sites, count in (14, 2000), (14, 1), (200, 20):
+        ring, eps = jp.Spinless(sites, sites // 2, 1.0), potentials(count, sites)
+        ours = clock_from_cold(functools.partial(jp.dft.ground_state, ring, eps))
+        accuracy = errors(ours.result, jp.exact.ground_state(ring, eps)) if count > 100 else ""
+        yield Row(f"{count} x {sites} sites", count, ours, None, accuracy)
+    chain, eps = jp.Hubbard(24, (8, 8), 4.0, "open"), potentials(200, 24, 3.0)
+    yield Row(
+        "200 x 24 sites, Hubbard",
+        200,
+        clock_from_cold(lambda: jp.dft.ground_state(chain, eps)),
+        None,
+        "",
+    )
+    for sites, count in (14, 500), (100, 20):
+        call = functools.partial(
+            jp.dft.thermal_state, jp.Spinless(sites, sites // 2, 1.0), potentials(count, sites), 1.0
         )
-    return Row(f"V = {ring.V:g}: {count} x {ring.sites} sites", count, ours, None, accuracy)
+        yield Row(f"{count} x {sites} sites, T = 1", count, clock_from_cold(call), None, "")
+
+
+def _beside_dmrg(chain: jp.Spinless, with_peer: bool) -> Iterator[Row]:
+    eps, few = potentials(200, chain.sites), 2 * cores()
+    batch = clock_from_cold(lambda: jp.dft.ground_state(chain, eps))
+    lone = clock_from_cold(lambda: jp.dft.ground_state(chain, eps[0]))
+    peer, lone_peer, accuracy = None, None, ""
+    if with_peer:
+        from benchmarks.tenpy_peer import ground_state
+
+        question = 1, chain.particles, float(chain.V)
+        with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
+
+            def dmrg(settings: tuple) -> jp.GroundState:
+                rows = np.array(
+                    list(pool.map(functools.partial(ground_state, *question, *settings), eps[:few]))
+                )
+                return jp.GroundState(rows[:, 0], rows[:, 1:])
+
+            truth, peer = dmrg(TIGHT), clock(lambda: dmrg(LOOSE), 1)
+        lone_peer = clock(lambda: ground_state(*question, *LOOSE, eps[0]), 1)
+        accuracy = f"{errors(batch.result, truth)}; peer {errors(peer.result, truth)}"
+        peer = peer._replace(first=peer.first * len(eps) / few, warm=peer.warm * len(eps) / few)
+    yield Row(f"{len(eps)} x {chain.sites} sites, open", len(eps), batch, peer, accuracy)
+    yield Row(f"1 x {chain.sites} sites, open", 1, lone, lone_peer, "")

@@ -1,15 +1,20 @@
-"""How a call is timed, and how timings are printed."""
+"""How a call is timed, and its memory watched."""
 
 import statistics
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import psutil
 
 
 class Timing(NamedTuple):
     first: float  # seconds, with compilation or set-up
     warm: float  # the median of the later calls
     result: Any
+    peak: int = 0  # resident bytes during the first call
 
 
 class Row(NamedTuple):
@@ -20,16 +25,30 @@ class Row(NamedTuple):
     accuracy: str
 
 
-def clock(call: Callable[[], Any], repeats: int | None = None) -> Timing:
-    """Unless told, it repeats the call 15 times if it takes under 20 ms, else 3 times."""
+def clock(call: Callable[[], Any], repeats: int | None = None, own_memory: bool = True) -> Timing:
+    """Unless told, it repeats the call 15 times if it takes under 20 ms, else 3 times.
+
+    The memory is that of this process, or else of those that it starts.
+    """
+    sizes, ended, me = [0], threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        while not ended.wait(0.05):
+            with suppress(psutil.NoSuchProcess):
+                sizes.append(
+                    sum(p.memory_info().rss for p in ([me] if own_memory else me.children()))
+                )
+
+    threading.Thread(target=watch, daemon=True).start()
     seconds: list[float] = []
     while repeats is None or len(seconds) <= repeats:
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
+        ended.set()
         if repeats is None and len(seconds) == 2:
             repeats = 15 if seconds[1] < 0.02 else 3
-    return Timing(seconds[0], statistics.median(seconds[1:] or seconds), result)
+    return Timing(seconds[0], statistics.median(seconds[1:] or seconds), result, max(sizes))
 
 
 def clock_from_cold(call: Callable[[], Any], repeats: int | None = None) -> Timing:
@@ -38,22 +57,3 @@ def clock_from_cold(call: Callable[[], Any], repeats: int | None = None) -> Timi
 
     jax.clear_caches()
     return clock(lambda: jax.block_until_ready(call()), repeats)
-
-
-HEADER = (
-    "| job | first | peer | ratio | warm, each | peer | ratio | accuracy |\n"
-    "|---|--:|--:|--:|--:|--:|--:|---|"
-)
-
-
-def markdown(row: Row) -> str:
-    cells = [row.job]
-    for which, items in ("first", 1), ("warm", row.items):
-        ours = getattr(row.ours, which) / items
-        peer = row.peer and getattr(row.peer, which) / items
-        cells += [_duration(ours), *([_duration(peer), f"{peer / ours:.3g}x"] if peer else "--")]
-    return f"| {' | '.join([*cells, row.accuracy])} |"
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"

@@ -41,6 +41,22 @@ def run(with_peer: bool) -> Iterator[Row]:
         accuracy = f"{_found(timing.result)}; exact 0.2700, 0.4455; {right:.0%} of phases right"
         yield Row(f"mixed, {name.replace('_', ' ')}, ratio −3", 1, timing, None, accuracy)
 
+    fit, grid = timing.result.fit, {"lambda": np.linspace(0, 1, 1000), "ratio": -3.0}
+    yield Row(
+        "predict from that fit",
+        1000,
+        clock_from_cold(lambda: fit.predict(grid | {"K": 0.0})),
+        None,
+        "",
+    )
+    yield Row(
+        "its minima",
+        1000,
+        clock_from_cold(lambda: jp.transitions.minimum(fit, "K", grid)),
+        None,
+        "",
+    )
+
 
 def _row(job: str, exact: float | None, table: object, **question: object) -> Row:
     timing = clock_from_cold(lambda: jp.transitions.locate(table, **question), repeats=1)

@@ -22,7 +22,7 @@ from jaxphase.models import (
 from jaxphase.numerics.checks import ConvergenceError
 
 if TYPE_CHECKING:
-    from jaxphase import dft, exact, gp, plot, polaron, transitions
+    from jaxphase import dft, exact, gp, plot, polaron, studies, transitions
 
 if "JAX_ENABLE_X64" not in os.environ:
     jax.config.update("jax_enable_x64", True)
@@ -44,6 +44,7 @@ __all__ = [
     "gp",
     "plot",
     "polaron",
+    "studies",
     "transitions",
 ]
 

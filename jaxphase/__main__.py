@@ -1,4 +1,4 @@
-from jaxphase.cli import app
+from jaxphase.cli import main
 
 if __name__ == "__main__":
-    app(prog_name="jaxphase")
+    main()

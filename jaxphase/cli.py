@@ -1,15 +1,16 @@
 """The `jaxphase` command. Results go to standard output; progress and errors to standard error."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import jax
+import platformdirs
 import typer
 
-from jaxphase import store
+from jaxphase import store, studies
 from jaxphase.numerics.checks import ConvergenceError
 
 if TYPE_CHECKING:
@@ -22,6 +23,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def main() -> None:
+    """The entry point. What one run compiles, JAX's own cache keeps for the next."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxphase"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    app(prog_name="jaxphase")
 
 
 @app.command()
@@ -91,6 +100,26 @@ def extrapolate(
             _save(overview(found), plot)
 
 
+@app.command()
+def reproduce(
+    out: Annotated[Path, typer.Option(help="The folder for the figures.")],
+    study: Annotated[
+        str | None, typer.Argument(help=f"One of {', '.join(studies.STUDIES)}. All, if left out.")
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Fewer points, shorter training.")] = False,
+) -> None:
+    """Compute the papers' figures from scratch, and print their numbers beside ours."""
+    with _plain_errors():
+        names = list(studies.STUDIES) if study is None else [studies.known(study)]
+        out.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            store.require_writable(out / f"{name}.png")
+        for name in names:
+            report = studies.run(name, quick)
+            _save(report.figure, out / f"{name}.png")
+            print(f"{report}\n\nSaved {out / name}.png\n", flush=True)
+
+
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
@@ -121,8 +150,4 @@ def _check_figure_path(path: Path) -> None:
     """Complain before the work rather than after it."""
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"a figure's name must end in .png, .pdf or .svg: got {path}")
-    writable = all(os.access(part, os.W_OK) for part in (path.parent, path) if part.exists())
-    if path.is_dir() or not path.parent.is_dir() or not writable:
-        raise ValueError(
-            f"cannot write {path}: it must be a file in a folder that you can write to"
-        )
+    store.require_writable(path)

@@ -1,7 +1,9 @@
 """Figures. Each function draws on `ax`, or on the current axes, and returns it."""
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,42 +13,151 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from jaxphase import tables
+from jaxphase.gp import Fit
+from jaxphase.numerics.checks import AnyArray
 from jaxphase.transitions import Diagram, Findings
 from jaxphase.transitions.belief import Z
 from jaxphase.transitions.routes import points_at
 
 # Okabe and Ito's colours, with markers that differ as well, for the colour-blind.
-BLACK, BLUE, ORANGE, GREY = "#000000", "#0072B2", "#D55E00", "#999999"
-_STYLES = (
-    {"color": BLACK, "marker": ".", "linewidth": 1},
-    {"color": BLUE, "marker": "o", "fillstyle": "none", "linestyle": "none"},
-    {"color": ORANGE, "marker": "x", "linestyle": "none"},
-)
+BLACK, BLUE, ORANGE, GREEN = "#000000", "#0072B2", "#D55E00", "#009E73"
+PINK, SKY, GREY = "#CC79A7", "#56B4E9", "#999999"
+_MARKS: list[dict] = [
+    {"color": colour, "marker": marker, "fillstyle": "none", "linestyle": "none", "markersize": 5}
+    for colour, marker in zip((BLUE, ORANGE, GREEN, PINK, SKY), "ox^s+", strict=True)
+]
+_SHOWN = "\N{ZERO WIDTH SPACE}"
+
+Series = Mapping[str, Float[AnyArray, "..."]]
 
 
-def densities(profiles: Mapping[str, Float[ArrayLike, " site"]], ax: Axes | None = None) -> Axes:
-    """Site occupations by name: the first as a line, and the others as markers."""
-    ax = ax or plt.gca()
-    for index, (name, density) in enumerate(profiles.items()):
-        style = _STYLES[index] if index < len(_STYLES) else {"marker": "+", "linestyle": "none"}
-        ax.plot(np.asarray(density), label=_plain(name), **style)
-    ax.set(xlabel="site", ylabel="density", ylim=(0, 1.15), yticks=[0, 0.5, 1])
+def curves(x: Float[ArrayLike, " point"], series: Series, ax: Axes | None = None) -> Axes:
+    """Values by name: the first as a line, and the others as markers."""
+    ax, line = ax or plt.gca(), {"color": BLACK, "marker": ".", "markersize": 3, "linewidth": 1}
+    styles: Iterable[dict] = itertools.chain([line], itertools.cycle(_MARKS))
+    for (name, values), style in zip(series.items(), styles, strict=False):
+        ax.plot(x, np.asarray(values), label=_entry(name), **style)
+    _legend(ax)
+    return ax
+
+
+def densities(profiles: Series, ax: Axes | None = None) -> Axes:
+    """Site occupations by name, as `curves`."""
+    ax = curves(np.arange(max(map(np.size, profiles.values()))), profiles, ax)
+    most = 1 if max(map(np.max, profiles.values())) <= 1 + 1e-6 else 2
+    ax.set(xlabel="site", ylabel="density", ylim=(0, 1.15 * most), yticks=[0, most / 2, most])
     ax.locator_params(axis="x", integer=True)
-    ax.legend(loc="upper center", ncols=3, frameon=False)
+    _legend(ax, loc="upper center", ncols=3, columnspacing=0.8, handletextpad=0.3)
+    return ax
+
+
+def parity(
+    exact: Float[ArrayLike, "..."], predicted: Series, quantity: str = "", ax: Axes | None = None
+) -> Axes:
+    """Predictions by name against the exact values, with each one's mean error."""
+    ax, truth = ax or plt.gca(), np.ravel(exact)
+    ax.axline((truth[0], truth[0]), slope=1, color=GREY, linewidth=1)
+    for (name, values), style in zip(predicted.items(), itertools.cycle(_MARKS)):
+        error = np.abs(np.ravel(values) - truth).mean()
+        ax.plot(truth, np.ravel(values), label=f"{_entry(name)}: ±{error:.1e}", **style)
+    ax.set(xlabel=f"exact {_plain(quantity)}", ylabel=f"predicted {_plain(quantity)}")
+    ax.locator_params(nbins=4)
+    _legend(ax, handletextpad=0.1, loc="upper left", borderaxespad=0)
+    return ax
+
+
+def distances(
+    exact: Float[ArrayLike, "*batch site"], predicted: Series, ax: Axes | None = None
+) -> Axes:
+    """Histograms of the Euclidean distance from densities, by name, to the exact ones."""
+    ax, styles = ax or plt.gca(), itertools.cycle([(GREY, ""), (BLUE, "//"), (ORANGE, "xx")])
+    for (name, density), (colour, hatch) in zip(predicted.items(), styles, strict=False):
+        lengths = np.linalg.norm(np.subtract(density, exact), axis=-1).ravel() + 1e-16
+        bins = 10 ** np.histogram_bin_edges(np.log10(lengths))
+        ax.hist(
+            lengths, bins.tolist(), histtype="step", color=colour, hatch=hatch, label=_entry(name)
+        )
+    ax.set(xscale="log", xlabel="distance from the exact density", ylabel="count")
+    ax.margins(y=0.4)
+    _legend(ax)
+    return ax
+
+
+def bands(
+    momenta: Float[ArrayLike, " momentum"],
+    energies: Series,
+    predicted: Float[ArrayLike, "band momentum"] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Bands by name as lines, with a row of `predicted` over each as markers."""
+    ax = ax or plt.gca()
+    for index, ((name, energy), style) in enumerate(zip(energies.items(), itertools.cycle(_MARKS))):
+        lone = {"marker": style["marker"], "markevery": 0.2} if predicted is None else {}
+        ax.plot(
+            momenta,
+            energy,
+            color=style["color"],
+            linewidth=1,
+            label=_entry(name) if lone else None,
+            **lone,
+        )
+        if predicted is not None:
+            ax.plot(momenta, np.asarray(predicted)[index], label=_entry(name), **style)
+    ax.set(xlabel="K", ylabel="E")
+    _legend(ax, fontsize="small")
+    return ax
+
+
+def levels(fit: Fit, ax: Axes | None = None) -> Axes:
+    """The BIC at each level of a search, with the one that was chosen ringed."""
+    ax, scores = ax or plt.gca(), [float(level.bic) for level in fit.levels]
+    ax.plot(scores, ".-", color=BLACK, linewidth=1)
+    ax.plot(
+        fit.level,
+        float(fit.bic),
+        "o",
+        color=ORANGE,
+        fillstyle="none",
+        markersize=11,
+        label=_plain(fit.name),
+    )
+    ax.set_xticks(range(len(scores)), [f"GPL-{level}" for level in range(len(scores))])
+    ax.set(xlabel="level", ylabel="BIC")
+    ax.margins(0.1)
+    _legend(ax, fontsize="small", loc="lower right")
     return ax
 
 
 def order_parameter(found: Findings, ax: Axes | None = None) -> Axes:
-    """Where the predicted minimum lies along the scan, with the data's range and transitions."""
+    """Where the predicted minimum lies along the scan, with the data's range and transitions.
+
+    The band holds every coordinate that the surface cannot tell from the minimum at 95%.
+    """
     coordinate, ax = _coordinate(found), ax or plt.gca()
     ax.axvspan(*found.line.known, color=GREY, alpha=0.25, linewidth=0, label="data")
     ax.plot(found.controls, found.minimum, ".", color=BLUE, markersize=3, label="predicted")
     _mark_transitions(found, ax)
     low, high = found.fit.x[:, 0].min(), found.fit.x[:, 0].max()
+    if len(found.controls) > 1:
+        grid, settings = np.linspace(low, high, 81), found.line.settings(found.controls)
+        pairs = np.stack(np.broadcast_arrays(grid[:, None], found.minimum), axis=-1)
+        rise = found.fit.posterior().sums(
+            points_at(pairs, settings[:, None]), np.array([[1.0], [-1.0]])
+        )
+        doubtful = np.where(rise.mean <= Z * rise.std, grid[:, None], np.nan)
+        ax.plot(
+            np.tile(found.controls, len(grid)),
+            doubtful.ravel(),
+            "s",
+            color=BLUE,
+            alpha=0.15,
+            markersize=3,
+            mew=0,
+        )
     ax.update_datalim([(found.line.known[0], low), (found.line.known[0], high)])
     ax.autoscale_view()
     ax.set(xlabel=_plain(found.control), ylabel=f"{_plain(coordinate)} at the minimum")
-    ax.legend()
+    _legend(ax)
     return ax
 
 
@@ -100,7 +211,7 @@ def deciding(found: Findings, ax: Axes | None = None, index: int = 0) -> Axes:
     ax.fill_between(controls, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label="95%")
     _mark_transitions(found, ax)
     ax.set(xlabel=_plain(found.control), ylabel=_plain(belief.quantity))
-    ax.legend()
+    _legend(ax)
     return ax
 
 
@@ -136,7 +247,7 @@ def phase_diagram(found: Diagram, ax: Axes | None = None) -> Axes:
     x, y, *errors = np.reshape(points, (-1, 4)).T
     ax.errorbar(x, y, xerr=errors, fmt="D", color=ORANGE, markersize=4, label="transition")
     ax.set(xlabel=_plain(found.controls[0]), ylabel=_plain(found.controls[1]), **limits)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    _legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 
 
@@ -151,6 +262,16 @@ def _coordinate(found: Findings) -> str:
     if found.zero:
         raise ValueError("these findings are of a change of sign, so they have no minimum to draw")
     return tables.label((found.fit.columns or ())[0])
+
+
+def _legend(ax: Axes, **options: Any) -> None:
+    for text in ax.legend(frameon=False, **options).get_texts():
+        text.set_text(text.get_text().removeprefix(_SHOWN))
+
+
+def _entry(name: object) -> str:
+    """A label for `_legend`, even if it begins with the underscore that would hide it."""
+    return _SHOWN + _plain(name)
 
 
 def _plain(text: object) -> str:

@@ -22,12 +22,19 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, NotImplemented
 _NONSENSE = (ValueError, LookupError, TypeError)
 
 
+def require_writable(path: PathLike) -> None:
+    """For a complaint before the work rather than after it."""
+    target = Path(path)
+    allowed = all(os.access(part, os.W_OK) for part in (target.parent, target) if part.exists())
+    if target.is_dir() or not target.parent.is_dir() or not allowed:
+        raise OSError(f"cannot write {path}: it must be a file in a folder that you can write to")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole."""
+    require_writable(path)
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
@@ -46,7 +53,7 @@ def save(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[s
 
 
 def load(path: PathLike, **builders: Callable[[dict, dict[str, np.ndarray]], T]) -> T:
-    """What the builder of its kind makes of (header, arrays), or an error that says what is wrong."""
+    """What the builder of its kind makes of (header, arrays), or an error that says why not."""
     with open(path, "rb") as file, _explained(path, " or ".join(builders)):
         if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > _LARGEST:
             raise ValueError(f"it would unpack to more than {_LARGEST >> 30} GiB")

@@ -57,6 +57,11 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize(f"{kind}_case", with_models(cases), ids=names)
 
 
+@pytest.fixture(scope="session")
+def dmrg_cases():
+    return with_models(json.loads((DATA / "dmrg.json").read_text()))
+
+
 def with_models(cases):
     kinds = {"spinless": jp.Spinless, "hubbard": jp.Hubbard}
     fields = "sites", "particles", "interaction", "boundary", "flux"

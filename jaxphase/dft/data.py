@@ -10,12 +10,13 @@ from jaxtyping import ArrayLike, Float
 
 from jaxphase import store
 from jaxphase.dft.problem import describable
-from jaxphase.models import Lattice, temperature_grid
+from jaxphase.models import Hubbard, Lattice, Spinless, temperature_grid
 from jaxphase.numerics.checks import AnyArray, array_module, finite_reals, require
 
 Column = Float[np.ndarray, " sample"]
 Profiles = Float[np.ndarray, "sample site"]
 
+_MODELS = {"Spinless": Spinless, "Hubbard": Hubbard}
 _SLACK = 1e-4  # a site, for numbers that were rounded or sampled
 
 
@@ -34,6 +35,9 @@ class Examples(NamedTuple):
 
     def rows(self, chosen: np.ndarray) -> "Examples":
         return jax.tree.map(lambda leaf: leaf[chosen] if np.ndim(leaf) else leaf, self)
+
+    def followed_by(self, other: "Examples") -> "Examples":
+        return jax.tree.map(lambda a, b: np.concatenate([a, b]) if np.ndim(a) else a, self, other)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -102,7 +106,12 @@ class Dataset:
 
     def save(self, path: store.PathLike) -> None:
         """Write it for `jaxphase.dft.load`."""
-        records, arrays = [], {}
+        store.save(path, "dataset", *self.contents())
+
+    def contents(self) -> tuple[dict, dict[str, np.ndarray]]:
+        """The header and the arrays of its file."""
+        records: list[dict] = []
+        arrays: dict[str, np.ndarray] = {}
         for index, (model, grand, *columns) in enumerate(self.parts):
             lattice = {name: getattr(model, name) for name in ("sites", "particles", "boundary")}
             records.append({"model": type(model).__name__, "grand": grand} | lattice)
@@ -110,7 +119,24 @@ class Dataset:
                 ("interaction", *Examples._fields[2:]), (model.interaction, *columns), strict=True
             )
             arrays |= {f"{index}.{name}": values for name, values in named if values is not None}
-        store.save(path, "dataset", {"parts": records}, arrays)
+        return {"parts": records}, arrays
+
+    @staticmethod
+    def from_contents(header: dict, arrays: dict[str, np.ndarray]) -> "Dataset":
+        columns: list[dict] = [{} for _ in header["parts"]]
+        for label, array in arrays.items():
+            index, name = label.split(".")
+            columns[int(index)][name] = array
+        parts = []
+        for record, own in zip(header["parts"], columns, strict=True):
+            lattice = (
+                record["sites"],
+                record["particles"],
+                own.pop("interaction"),
+                record["boundary"],
+            )
+            parts.append(checked_examples(_MODELS[record["model"]](*lattice), record["grand"], own))
+        return Dataset(tuple(parts))
 
 
 def occupations(
@@ -124,13 +150,13 @@ def occupations(
     values = require(values, fits, f"{name} must lie between 0 and {most}")
     sums = abs(values.sum(axis=-1) - number) <= _SLACK * model.sites
     values = require(values, sums, f"{name} must sum to the model's {number} particles")
-    return array_module(values).where(
-        values < 0, 0, array_module(values).where(values > most, most, values)
-    )
+    xp = array_module(values)
+    return xp.where(values < 0, 0, xp.where(values > most, most, values))
 
 
 def checked_examples(model: Lattice, grand: bool, columns: dict[str, Any]) -> Examples:
-    model, arrays = describable(model), {}
+    model = describable(model)
+    arrays: dict[str, Any] = {}
     shape = finite_reals(columns["potential"], "potential").shape
     if shape[-1:] != (model.sites,) or 0 in shape:
         raise ValueError(f"potential has shape {shape}, but needs rows of {model.sites} sites")
@@ -162,9 +188,8 @@ def _require_possible_energies(examples: Examples) -> None:
     pairs = density**2 / 4 if spins == 2 else density * np.roll(density, 1, axis=1)
     highest = np.maximum(model.interaction, 0) * pairs.sum(axis=1)
     heat = 0 if examples.temperature is None else examples.temperature
-    lowest = (np.minimum(model.interaction, 0) - 2) * number - heat * np.log(
-        2
-    ) * spins * model.sites
+    most_entropy = np.log(2) * spins * model.sites
+    lowest = (np.minimum(model.interaction, 0) - 2) * number - heat * most_entropy
     universal = examples.energy - np.sum(examples.potential * density, axis=1)
     slack = _SLACK * (model.sites + np.abs(examples.potential).sum(axis=1))
     require(

@@ -28,7 +28,7 @@ class Form(eqx.Module):
 
     @abc.abstractmethod
     def evaluate(self, problem: Problem, variable: Variable) -> Evaluation:
-        """The free energy and a way uphill, with `bands`, `entropy` and a better guess as `hint`."""
+        """The free energy and a way uphill, with `bands`, `entropy` and a new guess as `hint`."""
 
     def slopes(self, problem: Problem, bands: Bands) -> tuple[Scalar, Bands, Scalar]:
         """`energy`, its gradient, and the entropy that it adds to the reference's."""

@@ -1,6 +1,6 @@
 """What training gives: a form, with what it learned and how well."""
 
-from typing import Any, Literal
+from typing import Any
 
 import equinox as eqx
 import flax.traverse_util
@@ -12,6 +12,7 @@ from jaxphase import store
 from jaxphase.dft.data import occupations
 from jaxphase.dft.equilibrium import chunking
 from jaxphase.dft.kohn_sham import MeanField
+from jaxphase.dft.methods import Method, fit_for_poles, takes_poles
 from jaxphase.dft.orbital_free import OrbitalFree
 from jaxphase.dft.problem import Problem, describable, pose
 from jaxphase.dft.scope import Scope
@@ -19,20 +20,11 @@ from jaxphase.models import Batch, Lattice, ThermalState, temperature_grid
 from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import (
     array_module,
-    is_traced,
-    require,
-    require_double_precision,
-    rounding,
-    whole_number,
 )
-
-Method = Literal["auto", "dense", "poles"]
-
-_WIDEST = 1e4  # beyond which the pole expansion's small error, times the potential, would show
 
 
 class Learned(eqx.Module):
-    """`errors` are the mean absolute ones on held-out examples, with totals divided by the sites."""
+    """`errors` are mean absolute ones on held-out examples, with totals divided by the sites."""
 
     form: Any
     scope: Scope = eqx.field(static=True)
@@ -70,33 +62,13 @@ class Learned(eqx.Module):
         exact = (describable(model).interaction == 0) & isinstance(self.form, MeanField)
         model, grid = self.scope.admit(model, grid, exact | bool(extrapolate))
         batch = Batch.of(model, potential)
-        poles = isinstance(self.form, MeanField) and _takes_poles(batch, grid is not None, method)
-        if poles:
-            message = f"the pole expansion takes a potential whose range is at most {_WIDEST:g}. Lower its walls, or use method='dense'"
-            batch = batch._replace(
-                potentials=require(
-                    batch.potentials, batch.potentials.max(axis=1) <= _WIDEST, message
-                )
-            )
+        poles = takes_poles(batch, grid is not None, method) and isinstance(self.form, MeanField)
+        batch = fit_for_poles(batch) if poles else batch
         if grid is None:
             return batch, pose(batch.models, batch.potentials, None, poles=poles)
         xp = array_module((batch, grid))
-        rows = jax.tree.map(lambda leaf: xp.repeat(leaf, grid.size, axis=0), batch[:2])
-        return batch, pose(*rows, xp.tile(grid.ravel(), len(batch.offsets)), poles=poles)
-
-
-def _takes_poles(batch: Batch, thermal: bool, method: Method) -> bool:
-    if method not in ("auto", "dense", "poles"):
-        raise ValueError(f"method must be 'auto', 'dense' or 'poles': got {method!r}")
-    sites = batch.models.sites
-    if method == "poles":
-        require_double_precision("the pole expansion")
-        whole_number(sites, "for the pole expansion, sites", least=12)
-    if method != "auto":
-        return method == "poles"
-    # Orbitals are exact in the canonical ensemble, and take any wall, so they reach further there.
-    walled = not is_traced(batch.potentials) and batch.potentials.max(initial=0) > _WIDEST
-    return sites > (4000 if walled else 1000 if thermal else 200) and rounding() < 1e-10
+        models, rows = jax.tree.map(lambda leaf: xp.repeat(leaf, grid.size, axis=0), batch[:2])
+        return batch, pose(models, rows, xp.tile(grid.ravel(), len(batch.offsets)), poles=poles)
 
 
 class Functional(Learned):

@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -42,21 +41,22 @@ class MeanField(Form):
             contacts += _projection(problem, bands)[0]
         return problem.interaction * contacts
 
+    def sea(self, problem: Problem, hamiltonian: Bands) -> tuple[Bands, Scalar, Scalar]:
+        """γ of free fermions, their entropy, and a better `problem.guess`."""
+        exists, guess = problem.exists(_DISTANCES), problem.guess
+        if problem.poles:
+            bands, entropy, guess = poles.fermi_sea(problem, exists * hamiltonian)
+        else:
+            bands, entropy = orbitals.fermi_sea(problem, exists * hamiltonian)
+        return exists * bands, entropy, guess
+
     def evaluate(self, problem: Problem, field: Bands) -> Evaluation:
         """The true gradient is −χ (field − ∂energy/∂γ), where the response −χ is positive.
 
         So the bracket alone also points uphill, and is far better conditioned.
         """
-        exists = problem.exists(_DISTANCES)
         bare = jnp.zeros_like(field).at[0].set(problem.potential).at[1].set(-2)
-        if problem.poles:
-            bands, entropy, guess = poles.fermi_sea(problem, exists * (bare + field))
-        else:
-            (bands, entropy), guess = (
-                orbitals.fermi_sea(problem, exists * (bare + field)),
-                problem.guess,
-            )
-        bands *= exists
+        bands, entropy, guess = self.sea(problem, bare + field)
         energy, wanted, added = self.slopes(problem, bands)
         mismatch = field - wanted / problem.spins
         free = problem.spins * (jnp.sum(bare * bands) - problem.smearing * entropy)
@@ -84,16 +84,22 @@ class KohnSham(MeanField):
         size, distances = 2 * self.radius + 2, _DISTANCES[: self.diagonals]
         return np.nonzero(distances[:, None] + np.arange(size) < size)
 
-    def energy(self, problem: Problem, bands: Bands) -> Scalar:
+    def windows(self, problem: Problem, bands: Bands) -> list[Float[Array, "entry site"]]:
+        """The entries around each bond, and their mirror image."""
         distance, place = self._window()
-        first = place - self.radius
-        window = problem.entries(bands.at[0].add(-0.5), first, first + distance)
-        window = (window - _CENTRE[distance, None]) * _GAIN[distance, None]
+        window = problem.entries(bands, place - self.radius, place - self.radius + distance)
+        return [window, take(window, np.lexsort((-place, distance)))]
+
+    def images(self, problem: Problem, bands: Bands) -> list[Float[Array, "entry site"]]:
+        distance = self._window()[0][:, None]
+        windows = self.windows(problem, bands.at[0].add(-0.5))
+        windows = [(window - _CENTRE[distance]) * _GAIN[distance] for window in windows]
         # cᵢ → (−1)ⁱ c†ᵢ keeps the hopping, and flips γ − ½ at even distances.
-        holes = np.where(distance % 2, 1, -1)[:, None].astype(np.float32)
-        mirrored = take(window, np.lexsort((-place, distance)))
-        images = [window, mirrored, holes * window, holes * mirrored]
-        outputs = self.network(problem, images)
+        holes = np.where(distance % 2, 1, -1).astype(np.float32)
+        return windows + [window * holes for window in windows]
+
+    def energy(self, problem: Problem, bands: Bands) -> Scalar:
+        outputs = self.network(problem, self.images(problem, bands))
         local = outputs[:, 0]
         if problem.thermal:
             local += _projection(problem, bands)[1] * outputs[:, 1]
@@ -133,10 +139,13 @@ def _projection(problem: Problem, bands: Bands) -> tuple[Scalar, Scalar]:
     # T ∂γ/∂μ = γ(1 − γ). In the cold, the bands that are not stored cancel what is left of it.
     first = jnp.tanh(3 * problem.temperature) * (bands - times_gamma(bands))
     second = first - 2 * times_gamma(first)
-    total = first[0].sum() + 1e-6
-    second -= second[0].sum() / total * first
+    total = first[0].sum()
+    reciprocal = total / (total**2 + 0.02)
+    second -= second[0].sum() * reciprocal * first
     # Less one site's own share, this is exact for equal sites at high temperature.
-    inverse = problem.canonical * jax.lax.rsqrt((total - first[0] @ first[0] / total) ** 2 + 0.01)
-    return inverse**2 / 2 * _contacts(problem, second) - inverse * _contacts(
-        problem, first
-    ), inverse
+    variance = total - first[0] @ first[0] * reciprocal
+    # In a gap 1/σ² levels off at 2, as Skellam's distribution has it. Unbounded, it would pay to
+    # open one.
+    inverse = problem.canonical * (variance**4 + 1 / 16) ** -0.25
+    added = inverse**2 / 2 * _contacts(problem, second) - inverse * _contacts(problem, first)
+    return added, inverse

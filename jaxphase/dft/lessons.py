@@ -14,8 +14,10 @@ from jaxphase.dft.equilibrium import Relaxed, chunking, observe, relax
 from jaxphase.dft.form import Form
 from jaxphase.dft.kohn_sham import KohnSham
 from jaxphase.dft.orbital_free import Maps, OrbitalFree
+from jaxphase.dft.polarised import Polarised
 from jaxphase.dft.problem import Bands, Problem, Scalar, pose
 from jaxphase.numerics.batch import batch_map, each
+from jaxphase.numerics.checks import AnyArray
 
 Density = Float[Array, " site"]
 
@@ -30,12 +32,12 @@ class Solved(NamedTuple):
     """An example, for a potential of zero mean. What is not known is zero."""
 
     problem: Problem
-    energy: Scalar
-    density: Density
-    entropy: Scalar
-    knows_entropy: Scalar
-    heat_capacity: Scalar
-    ground_density: Density
+    energy: Float[AnyArray, ""]
+    density: Float[AnyArray, " site"]
+    entropy: Float[AnyArray, ""]
+    knows_entropy: Float[AnyArray, ""]
+    heat_capacity: Float[AnyArray, ""]
+    ground_density: Float[AnyArray, " site"]
 
     @staticmethod
     def of(part: Examples) -> "Solved":
@@ -122,11 +124,13 @@ def _error_at_minimum(form: KohnSham, example: Linearised) -> Scalar:
     totals = (energy - example.energy) ** 2
     if problem.thermal:
         totals += example.knows_entropy * (moved[-1] + entropy - example.entropy) ** 2
-    return (
+    squared = (
         jnp.mean((moved[:-1] - example.shortfall) ** 2) / softness
         + totals * (_TOTALS_WEIGHT / problem.sites) ** 2
         + problem.closed * jnp.mean((_RANGE_PENALTY / problem.sites**2 * field[2]) ** 2)
     )
+    # Errors grow as the interaction's square, and the strongest would drown out the rest.
+    return squared / (1 + (problem.interaction / problem.spins) ** 2) ** 2
 
 
 def _error_at_density(form: OrbitalFree, example: Solved) -> Scalar:
@@ -164,7 +168,7 @@ def _mark_map(form: Maps, example: Solved) -> dict[str, Array]:
 
 
 def _error_of_map(form: Maps, example: Solved) -> Scalar:
-    return sum(jnp.mean(error**2) for error in _mark_map(form, example).values())
+    return jnp.stack([jnp.mean(error**2) for error in _mark_map(form, example).values()]).sum()
 
 
 class Lesson(NamedTuple):
@@ -178,6 +182,7 @@ LESSONS = {
     lesson.form.kind: lesson
     for lesson in [
         Lesson(KohnSham, _error_at_minimum, _mark_minima, _linearise),
+        Lesson(Polarised, _error_at_minimum, _mark_minima, _linearise),
         Lesson(OrbitalFree, _error_at_density, _mark_minima),
         Lesson(Maps, _error_of_map, jax.jit(jax.vmap(_mark_map, (None, 0)))),
     ]

@@ -47,7 +47,7 @@ def conditions(problem: Problem) -> Float[AnyArray, "*item 2"]:
 class Network(eqx.Module):
     perceptron: Perceptron = eqx.field(static=True)
     parameters: PyTree
-    centre: Float[Array, " 2"]  # of the conditions that it learned
+    centre: Float[AnyArray, " 2"]  # of the conditions that it learned
 
     def __call__(
         self, problem: Problem, images: list[Float[Array, "entry site"]]

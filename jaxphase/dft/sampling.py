@@ -1,17 +1,22 @@
 """Making examples with the exact solvers."""
 
 import functools
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
-from jaxphase import exact
+from jaxphase import exact, store
+from jaxphase.dft.checkpoint import Checkpoint
 from jaxphase.dft.data import Dataset, Examples, Profiles
 from jaxphase.dft.problem import describable
 from jaxphase.models import Lattice, Spinless, ThermalState, disorder, temperature_grid
+from jaxphase.numerics.batch import fingerprint, progress_bar
 from jaxphase.numerics.checks import whole_number
+from jaxphase.numerics.device import cores, devices, on_cpu
 
 _TEMPERATURES = 48
 _GRAND_UP_TO = 12  # sites
@@ -23,11 +28,13 @@ def sample(
     count: int = 2000,
     width: Float[ArrayLike, "*sample"] = 4.0,
     temperature_range: tuple[float, float] | None = None,
+    checkpoint: store.PathLike | None = None,
 ) -> Dataset:
     """Solve `model`, or each of a list, exactly in `count` random potentials of the given `width`.
 
     With `temperature_range` each potential gets a temperature from it. The width and a model's
-    interaction may be arrays, with a value for each potential.
+    interaction may be arrays, with a value for each potential. Progress is kept in the file
+    `checkpoint`, from which the same call resumes.
 
     >>> sample(Spinless(6, 3, V=1.0), jax.random.key(1), count=100)
     Dataset(100 ground states of Spinless on 6 sites)
@@ -41,27 +48,48 @@ def sample(
                 f"{np.shape(values)}"
             )
     grid = None if temperature_range is None else _grid(temperature_range, count)
-    parts: list[Examples] = []
-    for each, own in zip(
-        models, jax.random.split(key, len(models)) if several else [key], strict=True
-    ):
-        lattice = each.with_interaction(np.broadcast_to(each.interaction, count))
-        potential = np.asarray(disorder(own, (count, each.sites), width))
-        if grid is None:
-            parts.append(ground_examples(lattice, potential))
-        else:
-            picks = np.random.default_rng(0).permutation(count) % len(grid)
-            warm, *grand = Ensembles(lattice, potential, grid).examples(each.particles, picks)
-            cold = np.asarray(exact.ground_state(lattice, potential).density)
-            parts += [warm._replace(ground_density=cold), *grand]
-    return Dataset(tuple(parts))
+    keys = jax.random.split(key, len(models)) if several else [key]
+    jobs = [
+        (
+            each.with_interaction(np.broadcast_to(each.interaction, count)),
+            np.asarray(disorder(own, (count, each.sites), width)),
+        )
+        for each, own in zip(models, keys, strict=True)
+    ]
+    picks = np.random.default_rng(0).permutation(count) % _TEMPERATURES
+    progress = Checkpoint(checkpoint, f"{models} {fingerprint((jobs, grid))}")
+    with progress_bar("sampling", count * len(jobs)) as bar:
+        for index, (lattice, potential) in enumerate(jobs):
+            for block in _blocks(lattice, count, grid is not None):
+                if len(rows := block[block >= progress.done(index)]):
+                    some = lattice.with_interaction(lattice.interaction[rows])
+                    progress.add(index, _solve(some, potential[rows], grid, picks[rows]))
+                bar.update(len(block))
+    return progress.finish()
 
 
-def _grid(temperature_range: tuple[float, float], count: int) -> Float[np.ndarray, " temperature"]:
+def _blocks(model: Lattice, count: int, thermal: bool) -> list[np.ndarray]:
+    """The rows, in blocks that each keep every device busy for some seconds."""
+    states = math.prod(math.comb(model.sites, number) for number in model.species)
+    rows = (2**24 if on_cpu() else 2**30) // (states * (300 if thermal else 1))
+    return np.array_split(np.arange(count), -(-count // (max(rows, cores()) * len(devices()))))
+
+
+def _solve(
+    model: Lattice, potential: Profiles, grid: np.ndarray | None, picks: np.ndarray
+) -> list[Examples]:
+    ground = ground_examples(model, potential)
+    if grid is None:
+        return [ground]
+    warm, *grand = Ensembles(model, potential, grid).examples(model.particles, picks)
+    return [warm._replace(ground_density=ground.density), *grand]
+
+
+def _grid(temperature_range: Any, count: int) -> Float[np.ndarray, " temperature"]:
     ends = temperature_grid(temperature_range)
     if ends.shape != (2,) or not 0 < ends[0] <= ends[1]:
         raise ValueError(f"temperature_range must be (low, high), above 0: got {temperature_range}")
-    return np.geomspace(*ends, min(count, _TEMPERATURES))
+    return np.geomspace(ends[0], ends[1], min(count, _TEMPERATURES))
 
 
 def ground_examples(model: Lattice, potential: Profiles) -> Examples:
@@ -78,14 +106,14 @@ class Ensembles:
 
     def _lattice(self, particles: int | tuple[int, int]) -> Lattice:
         model = self.model
-        return type(model)(model.sites, particles, model.interaction, model.boundary)  # type: ignore[call-arg, arg-type]
+        return type(model)(model.sites, particles, model.interaction, model.boundary)  # type: ignore[arg-type]
 
     def _sector(self, particles: int | tuple[int, int]) -> ThermalState:
         state = exact.thermal_state(self._lattice(particles), self.potential, self.grid)
         return jax.tree.map(np.asarray, state)
 
     def examples(self, particles: int | tuple[int, int], picks: np.ndarray) -> list[Examples]:
-        """The canonical state of each potential at its pick of the grid, and the grand one if cheap.
+        """The canonical state of each potential at its pick of the grid, and any cheap grand one.
 
         The grand one hardly knows the lattice's length, and so teaches what long rings do.
         """
@@ -95,7 +123,7 @@ class Ensembles:
             return jax.tree.map(lambda leaf: leaf[rows, picks], self.sector(particles))
 
         own = picked(particles)
-        columns = own.free_energy, own.density, heat, own.entropy, own.heat_capacity
+        columns: tuple = own.free_energy, own.density, heat, own.entropy, own.heat_capacity
         canonical = Examples(model, False, self.potential, *columns)
         if not isinstance(model, Spinless) or not 0 < model.particles < model.sites <= _GRAND_UP_TO:
             return [canonical]

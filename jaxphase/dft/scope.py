@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from jaxphase.dft.data import Examples
 from jaxphase.models import Lattice
@@ -122,7 +122,7 @@ def _words(name: str, ranges: tuple[Range, ...]) -> str:
     return " or ".join(one(*each) for each in ranges)
 
 
-def _constant(name: str, value: Array) -> Array:
+def _constant(name: str, value: AnyArray) -> AnyArray:
     """`value`, which raises if it is differentiated."""
 
     def refuse(*_: object) -> tuple:

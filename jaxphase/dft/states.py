@@ -1,17 +1,18 @@
 """Ground and thermal states from a functional, with implicit derivatives."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 import optax
 from jaxtyping import ArrayLike, Float
 
 from jaxphase.dft import shipped
 from jaxphase.dft.equilibrium import Relaxed, Warmed, chunking, relax, response, warm
 from jaxphase.dft.form import Form
-from jaxphase.dft.functional import Functional, Method
+from jaxphase.dft.functional import Functional
+from jaxphase.dft.methods import Method
 from jaxphase.dft.problem import Problem
 from jaxphase.models import GroundState, Lattice, ThermalState
 from jaxphase.numerics.batch import batch_map
@@ -47,8 +48,8 @@ def ground_state(
     >>> import jaxphase as jp
     >>> ring = jp.Spinless(sites=6, particles=3, V=1.0)
     >>> eps = [0.5, -1, 2, 0, -1.5, 0]
-    >>> print(f"{jp.dft.ground_state(ring, eps).energy:.2f} {jp.exact.ground_state(ring, eps).energy:.2f}")
-    -4.00 -4.00
+    >>> print([f"{solver.ground_state(ring, eps).energy:.2f}" for solver in (jp.dft, jp.exact)])
+    ['-4.00', '-4.00']
     """
     functional = shipped.default(model, thermal=False) if functional is None else functional
     settings = _settings(functional, optimizer, tolerance, max_steps)
@@ -79,7 +80,7 @@ def thermal_state(
     batch, problems = functional.pose(model, potential, temperature, extrapolate, method)
     relaxed = _relax(settings, functional.form, problems)
     free_energy, entropy, heat = relaxed.free_energy, relaxed.entropy, problems.temperature
-    caloric = None, None, None
+    caloric: tuple[Any, Any, Any] = None, None, None
     if functional.scope.spans_temperatures:
         warmed = _warm(settings.tolerance, functional.form, problems, relaxed)
         caloric = free_energy + heat * entropy, entropy, heat * warmed.entropy
@@ -161,4 +162,4 @@ def _warm_jvp(tolerance: float, primals: tuple, tangents: tuple) -> tuple[Warmed
     above, below = nearby(step), nearby(-step)
     variable = (above.variable - below.variable) / (2 * step[:, None, None])
     entropy = (above.entropy - below.entropy) / (2 * step)
-    return warmed, Warmed(variable, entropy, np.zeros(step.shape, step.dtype))
+    return warmed, Warmed(variable, entropy, jnp.zeros_like(step))

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import equinox as eqx
 import jax
@@ -16,9 +16,12 @@ from jaxphase.dft.data import Dataset, Examples
 from jaxphase.dft.functional import Functional, ThermalMaps
 from jaxphase.dft.lessons import LESSONS, Lesson, Solved
 from jaxphase.dft.network import Network, Perceptron, conditions, perceptron_for
+from jaxphase.dft.polarised import Polarised
 from jaxphase.dft.scope import Scope
 from jaxphase.numerics.batch import progress_bar
 from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+
+Kind = Literal["kohn-sham", "orbital-free", "maps"]
 
 _ROUNDS = 6
 _SITES_A_STEP = 320, 1000  # the least, and the most: in between, a 64th of all
@@ -30,7 +33,7 @@ def train(
     data: Dataset,
     key: PRNGKeyArray,
     *,
-    kind: Literal["kohn-sham", "orbital-free", "maps"] = "kohn-sham",
+    kind: Kind = "kohn-sham",
     radius: int | Literal["all"] | None = None,
     widths: Sequence[int] | None = None,
     optimizer: optax.GradientTransformation | None = None,
@@ -54,7 +57,7 @@ def train(
     widths = [whole_number(w, "widths", 1) for w in (usual_widths if widths is None else widths)]
     steps = whole_number(steps, "steps", least=1)
     optimizer = _default_optimizer(steps) if optimizer is None else optimizer
-    random = np.random.default_rng(np.asarray(jax.random.bits(key, 4, np.uint32)))
+    random = np.random.default_rng(np.asarray(jax.random.bits(key, (4,), np.uint32)))
     taught, held = _split(parts, random)
 
     seen = np.concatenate([conditions(group.problem) for group in taught])
@@ -70,8 +73,8 @@ def train(
 def _lesson(data: Dataset, kind: str) -> tuple[Lesson, list[Examples]]:
     if not isinstance(data, Dataset):
         raise TypeError(f"data must come from dft.sample or Dataset.from_arrays: got {type(data)}")
-    if kind not in LESSONS:
-        raise ValueError(f"kind must be one of {', '.join(map(repr, LESSONS))}: got {kind!r}")
+    if kind not in get_args(Kind):
+        raise ValueError(f"kind must be one of {get_args(Kind)}: got {kind!r}")
     # Only the Kohn-Sham form tells the ensembles apart.
     parts = [part for part in data.parts if kind == "kohn-sham" or not part.grand]
     if kind == "maps" and any(column is None for part in parts for column in part):
@@ -79,7 +82,8 @@ def _lesson(data: Dataset, kind: str) -> tuple[Lesson, list[Examples]]:
             "the maps need thermal states with their entropy, heat_capacity and ground_density, "
             "as from sample(..., temperature_range=(1, 2))"
         )
-    return LESSONS[kind], parts
+    cold_electrons = len(parts[0].model.species) == 2 and parts[0].temperature is None
+    return LESSONS[Polarised.kind if cold_electrons and kind == "kohn-sham" else kind], parts
 
 
 def _reach(parts: list[Examples], radius: Any) -> tuple[int, int | None]:

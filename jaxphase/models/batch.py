@@ -63,10 +63,7 @@ class Batch(NamedTuple, Generic[Model]):
 
     def restore(self, rows: PyTree) -> PyTree:
         """Results with a row for each problem, in the shape that the caller gave."""
-        # Leaf by leaf, so that the derivative of one is dropped where it is not used.
-        return jax.tree.map(
-            lambda leaf: jax.device_put(leaf.reshape(self.shape + leaf.shape[1:])), rows
-        )
+        return restore(rows, self.shape)
 
     def ground_state(
         self, energy: Float[AnyArray, " item"], density: Float[AnyArray, "item site"]
@@ -78,10 +75,18 @@ class Batch(NamedTuple, Generic[Model]):
         shape = len(self.offsets), *temperature_grid(temperature).shape
         offsets = self.offsets.reshape(-1, *[1] * (len(shape) - 1))
         state = jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), rows)
-        energies = jax.tree.map(lambda leaf: leaf + offsets, (state.free_energy, state.energy))
-        return self.restore(
-            ThermalState(*energies, state.entropy, state.heat_capacity, state.density)
+        free_energy, energy = jax.tree.map(
+            lambda leaf: leaf + offsets, (state.free_energy, state.energy)
         )
+        return self.restore(
+            ThermalState(free_energy, energy, state.entropy, state.heat_capacity, state.density)
+        )
+
+
+def restore(rows: PyTree, shape: tuple[int, ...], axes: int = 1) -> PyTree:
+    """JAX arrays, with `shape` in place of the leading `axes`."""
+    # Leaf by leaf, so that the derivative of one is dropped where it is not used.
+    return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(shape + leaf.shape[axes:])), rows)
 
 
 def temperature_grid(temperature: Float[ArrayLike, "*grid"]) -> Float[AnyArray, "*grid"]:

@@ -1,6 +1,7 @@
-"""The one batch map: independent problems, cut into chunks that fit."""
+"""The one batch map: independent problems, cut into chunks that fit and dealt out to devices."""
 
 import functools
+import zlib
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PyTree
 from tqdm.auto import tqdm
 
@@ -15,6 +18,7 @@ from jaxphase.numerics.checks import is_traced
 from jaxphase.numerics.device import (
     cores,
     current_device,
+    devices,
     memory_budget,
     on_cpu,
     serial_blas,
@@ -38,7 +42,8 @@ class Chunks(NamedTuple):
 def chunks_for(count: int, item_bytes: int, most: int) -> Chunks:
     """Their size is a power of two, so that batches of many sizes share few compiled programs."""
     fitting = max(1, min(most, memory_budget() // item_bytes))
-    size = min(1 << (fitting.bit_length() - 1), 1 << max(count - 1, 0).bit_length())
+    share = count if on_cpu() else -(-count // len(devices()))
+    size = min(1 << (fitting.bit_length() - 1), 1 << max(share - 1, 0).bit_length())
     return Chunks(size, item_bytes)
 
 
@@ -55,44 +60,72 @@ def batch_map(
     """Compile `function(*shared, *items, **static)` and apply it to a chunk of items at a time.
 
     The leading axis of every leaf of `items`, and of the result, is the batch. Concrete items
-    give NumPy arrays back. On a CPU their chunks run side by side, one to a core, because XLA
-    gains little from splitting the small operations inside a chunk.
+    give NumPy arrays back, and their chunks are sharded over all devices. On a lone CPU device
+    they run side by side, one to a core: XLA gains little from splitting the work inside a chunk.
     """
     count, (chunk, item_bytes) = len(jax.tree.leaves(items)[0]), chunks
-    job = function, tuple(static.items())
+    job, needed = (function, tuple(static.items())), -(-count // chunk)
 
-    def cut(rows: np.ndarray, parts: int) -> tuple:
-        padded = np.resize(rows, (parts, chunk))
-        return jax.tree.map(lambda leaf: leaf[padded], items)
+    def cut(first: int, parts: int) -> tuple:
+        # Padded with the last row, a chunk is the same however the batch is dealt out.
+        rows = np.minimum(first + np.arange(parts * chunk), count - 1).reshape(parts, chunk)
+        return jax.tree.map(lambda leaf: leaf[rows], items)
 
     def join(stacked: Result, length: int) -> Result:
         return jax.tree.map(lambda x: x.reshape(len(x) * chunk, *x.shape[2:])[:length], stacked)
 
     if count == 0 or is_traced((shared, items)) or under_jit():
         items = jax.tree.map(jnp.asarray, items)
-        return join(_map_all(job, shared, cut(np.arange(count), -(-count // chunk))), count)
+        return join(_map_all(job, shared, cut(0, needed)), count)
 
     items, device = jax.tree.map(np.asarray, items), current_device()
-    workers = max(1, min(cores() if on_cpu() else 1, memory_budget() // (chunk * item_bytes)))
+    shards = len(devices()) if needed > 1 else 1
+    threads = cores() if on_cpu() and shards == 1 else 1
+    threads = max(1, min(threads, memory_budget() // (chunk * item_bytes)))
     # Several chunks share a call, since paging in its work space can cost as much as a chunk.
     most = int(np.clip(2**31 // (chunk * item_bytes), 1, 16))
-    calls = workers * -(-count // (workers * most * chunk))
-    step = chunk * -(-count // (calls * chunk))
+    calls = threads * -(-needed // (threads * shards * most))
+    step = chunk * -(-needed // calls)
+    if shards > 1:
+        mesh, shared = Mesh(devices(), "device"), jax.device_get(shared)
+        _require_same_on_every_host((shared, items, chunk, step))
 
     def solve(first: int) -> Result:
-        rows = np.arange(first, min(first + step, count))
-        with jax.default_device(device):  # a new thread does not inherit it
-            stacked = _map_leading(job, shared, cut(rows, most), -(-len(rows) // chunk))
-        return join(jax.tree.map(np.asarray, stacked), len(rows))
+        length = min(step, count - first)
+        parts = cut(first, shards * most), np.int32(-(-length // chunk))
+        if shards > 1:
+            stacked = _map_sharded(job, mesh, shared, *parts)
+        else:
+            with jax.default_device(device):  # a new thread does not inherit it
+                stacked = _map_leading(job, shared, *parts)
+        return join(jax.tree.map(np.asarray, stacked), length)
 
-    if step >= count:
+    if step >= count and shards == 1:
         return solve(0)
     results = []
-    with progress_bar(label, count) as bar, serial_blas(), ThreadPoolExecutor(workers) as pool:
+    with progress_bar(label, count) as bar, serial_blas(), ThreadPoolExecutor(threads) as pool:
         for result in pool.map(solve, range(0, count, step)):
             results.append(result)
             bar.update(min(step, count - bar.n))
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *results)
+
+
+def fingerprint(tree: PyTree) -> int:
+    """A checksum of the values in `tree`."""
+    arrays = map(np.asarray, jax.tree.leaves(tree))
+    return functools.reduce(lambda total, array: zlib.crc32(array.tobytes(), total), arrays, 0)
+
+
+def _require_same_on_every_host(tree: PyTree) -> None:
+    """Each host solves its share of its own copy, so copies that differ would be mixed."""
+    if jax.process_count() > 1 and np.ptp(
+        multihost_utils.process_allgather(np.uint32(fingerprint(tree)))
+    ):
+        raise ValueError(
+            "the hosts were given different batches. Run one script with the same inputs on hosts "
+            "of one kind, or keep a call on its own host by "
+            "`with jax.default_device(jax.local_devices()[0])`."
+        )
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -116,6 +149,24 @@ def _map_leading(job: tuple, shared: tuple, parts: tuple, wanted: int) -> PyTree
 
     empty = jax.tree.map(jnp.zeros_like, _map_all.eval_shape(job, shared, parts))
     return jax.lax.fori_loop(0, wanted, run, empty)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _map_sharded(job: tuple, mesh: Mesh, shared: tuple, parts: tuple, wanted: Array) -> PyTree:
+    """`_map_leading`, with the parts dealt to the devices in turn. Every host gets all results."""
+    whole, dealt = PartitionSpec(), PartitionSpec(None, "device")
+
+    @jax.shard_map(mesh=mesh, in_specs=(whole, dealt, whole), out_specs=dealt, check_vma=False)
+    def own(shared: tuple, hand: tuple, wanted: Array) -> PyTree:
+        share = (wanted - jax.lax.axis_index("device") + mesh.size - 1) // mesh.size
+        results = _map_leading(job, shared, jax.tree.map(lambda leaf: leaf[:, 0], hand), share)
+        return jax.tree.map(lambda leaf: leaf[:, None], results)
+
+    rounds = jax.tree.map(lambda x: x.reshape(len(x) // mesh.size, mesh.size, *x.shape[1:]), parts)
+    results = jax.lax.with_sharding_constraint(
+        own(shared, rounds, wanted), NamedSharding(mesh, whole)
+    )
+    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), results)
 
 
 def each(function: Callable[..., Result], *items: PyTree) -> Result:

@@ -21,6 +21,12 @@ def current_device() -> jax.Device:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
+def devices() -> list[jax.Device]:
+    """Those that share a batch: all of every host, unless `jax.default_device` names one."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return [chosen] if isinstance(chosen, jax.Device) else jax.devices(chosen)
+
+
 def on_cpu() -> bool:
     return current_device().platform == "cpu"
 
@@ -49,14 +55,14 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def memory_budget() -> int:
-    """Bytes that one call may take: half of the device's memory."""
+    """Bytes that one call may take on a device: half of its memory."""
     return _memory(current_device()) // 2
 
 
 @functools.cache
 def _memory(device: jax.Device) -> int:
     if device.platform == "cpu":
-        return psutil.virtual_memory().total
+        return psutil.virtual_memory().total // jax.local_device_count("cpu")
     return device.memory_stats()["bytes_limit"]
 
 

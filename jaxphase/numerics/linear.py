@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from jaxphase.numerics.checks import require
+from jaxphase.numerics.checks import AnyArray, require
 
 Product = Callable[[Array], Array]
 
 
-def take(array: Array, rows: Array) -> Array:
+def take(array: Array, rows: AnyArray) -> Array:
     """array[rows], without the check of bounds that would slow a sparse product."""
     return array.at[rows].get(mode="promise_in_bounds")
 

@@ -4,6 +4,8 @@ The ring is cut into segments, parted by pairs of sites. The segments are elimin
 side by side, which leaves a small dense matrix. Takahashi's recursion then walks back.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -70,7 +72,7 @@ def resolvent_bands(
     logarithms -= jnp.log(inverses.real**2 + inverses.imag**2).sum(axis=(0, 1)) / 2
 
     def restore(window: Window, own: Complex[Array, "5 segment shift"]) -> tuple[Window, Array]:
-        column = -sum(window[:, k] * own[k] for k in range(4))
+        column = -functools.reduce(jnp.add, (window[:, k] * own[k] for k in range(4)))
         diagonal = own[4] - sum(column[k] * own[k] for k in range(4))
         row = jnp.stack([column[0], column[1], diagonal, column[2]])
         older = window[np.ix_([0, 1, 2, 2], [0, 1, 2, 2])]

@@ -5,6 +5,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from jaxphase.models import Band, Polaron, PolaronGroundState
+from jaxphase.models.batch import restore
 from jaxphase.numerics.checks import (
     array_module,
     finite_reals,
@@ -44,7 +45,7 @@ def band(
     rows, grid = _rows(polaron), finite_reals(momenta, "momenta")
     _, scan = _scan(rows, _grids(rows, grid), space, _goal(tolerance, extent, max_clouds))
     fields = scan.energy, scan.residue, scan.bound, scan.error[..., 0]
-    energy, residue, bound, error = _restore(fields, polaron.shape + grid.shape)
+    energy, residue, bound, error = restore(fields, polaron.shape + grid.shape, axes=2)
     return Band(energy, residue, bound, error, jax.device_put(grid), polaron)
 
 
@@ -67,7 +68,7 @@ def ground_state(
     space, scan = _scan(rows, None, space, _goal(tolerance, extent, max_clouds))
     energy, residue, curvature = implicit.at_minimum(space, rows, scan.minimum)
     fields = scan.minimum.momentum, energy, 2 / curvature, residue, scan.minimum.error[:, 0]
-    return PolaronGroundState(*_restore(fields, polaron.shape))
+    return PolaronGroundState(*restore(fields, polaron.shape))
 
 
 def space(
@@ -134,7 +135,3 @@ def _grow(rows: Rows, grids: Grids | None, goal: Goal) -> tuple[Space, Scan]:
         grids, goal = _grids(rows, GRID), goal._replace(tolerance=goal.tolerance / 2)
     with jax.core.eval_context():  # host work, even inside a caller's jit
         return grow(np.asarray(rows), jax.tree.map(np.asarray, grids), goal)
-
-
-def _restore(fields: tuple, shape: tuple[int, ...]) -> list[jax.Array]:
-    return [jax.device_put(field.reshape(shape)) for field in fields]

@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from jaxphase import dft, exact, plot, polaron, transitions
-from jaxphase.models import GroundState, Polaron, Spinless, disorder
+from jaxphase.models import GroundState, Spinless, disorder
+from jaxphase.studies.polarons import OMEGA, exact_transition, ssh_polarons, ssh_table
 
 V, WIDTH = 1.0, 4.0
-OMEGA, KNOWN_UP_TO = 6.0, 0.4
-STRENGTHS = np.linspace(0, 1, 51)  # λ
+KNOWN_UP_TO = 0.4
+STRENGTHS = np.linspace(0, 1, 26)  # λ
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,16 +88,6 @@ class Demo:
         return figure
 
 
-def ssh_polarons(strengths: Float[np.ndarray, " strength"]) -> Polaron:
-    return Polaron(OMEGA, ssh=np.sqrt(strengths * OMEGA / 2))
-
-
-def exact_transition() -> float:
-    """The λ at which the band's curvature at K = 0 vanishes."""
-    energy = np.asarray(polaron.band(ssh_polarons(STRENGTHS), np.array([0, 1e-3])).energy)
-    return float(np.interp(0, energy[:, 0] - energy[:, 1], STRENGTHS))
-
-
 def run(seed: int = 0) -> Demo:
     """Compute everything that the demo shows, in about a minute."""
     keys = jax.random.split(jax.random.key(seed), 4)
@@ -125,10 +116,7 @@ def run(seed: int = 0) -> Demo:
                 for name, functional in functionals.items()
             }
         with stage("solving polarons"):
-            weak = np.linspace(0, KNOWN_UP_TO, 5)
-            table = polaron.band(ssh_polarons(weak), np.linspace(0, np.pi, 35)).table(
-                {"lambda": weak}
-            )
+            table = ssh_table(KNOWN_UP_TO)
             momenta = np.asarray(polaron.ground_state(ssh_polarons(STRENGTHS)).momentum)
             critical = exact_transition()
         with stage("extrapolating their band"):

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jaxphase.gp import Fit
 from jaxphase.gp.inputs import as_points
 from jaxphase.gp.posterior import Posterior, derivatives
+from jaxphase.models.batch import restore
 from jaxphase.models.results import Summarised
 from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.transitions.candidates import lowest_index
@@ -44,7 +45,7 @@ def minimum(fit: Fit, over: Hashable, at: Mapping[Hashable, ArrayLike]) -> Minim
     shared = fit.posterior(), fit.x[:, along].min(), fit.x[:, along].max()
     chunks = Chunks(64, 256 * len(fit.y))
     found = batch_map(_lowest, shared, (points.reshape(-1, len(names)),), chunks, along=along)
-    return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(points.shape[:-1])), found)
+    return restore(found, points.shape[:-1])
 
 
 def _lowest(

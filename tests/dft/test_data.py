@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxphase as jp
 from jaxphase import store
+from jaxphase.dft import sampling
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,35 @@ def test_the_grand_ensemble_keeps_the_mean_number_and_lies_lower(thermal_data):
     assert (canonical.temperature.min(), canonical.temperature.max()) == (1, 2)
 
 
+def test_sampling_resumes_to_the_same_result(tmp_path, monkeypatch):
+    def sample(seed=1, **options):
+        models = [RING, jp.Spinless(10, 5, np.linspace(0, 1, 900))]
+        return jp.dft.sample(models, jax.random.key(seed), 900, **options)
+
+    def solve(*question):
+        if len(calls) == allowed:
+            raise KeyboardInterrupt
+        calls.append(question)
+        return original(*question)
+
+    calls, allowed, original, path = [], None, sampling._solve, tmp_path / "run.npz"
+    monkeypatch.setattr(sampling, "_blocks", lambda *_: np.split(np.arange(900), 3))
+    monkeypatch.setattr(sampling, "_solve", solve)
+    whole = sample()
+    calls, allowed = [], 2
+    with pytest.raises(KeyboardInterrupt):
+        sample(checkpoint=path)
+    calls, allowed = [], 5
+    jax.tree.map(assert_array_equal, sample(checkpoint=path).parts, whole.parts)
+    with pytest.raises(ValueError, match="checkpoint of a call with other arguments"):
+        sample(seed=2, checkpoint=path)
+    whole.save(path)
+    with pytest.raises(ValueError, match="it holds a dataset"):
+        sample(checkpoint=path)
+    with pytest.raises(OSError, match="cannot write"):
+        sample(checkpoint=tmp_path / "missing" / "run.npz")
+
+
 def test_a_dataset_survives_a_file(thermal_data, tmp_path):
     thermal_data.save(tmp_path / "data.npz")
     loaded = jp.dft.load(tmp_path / "data.npz")
@@ -73,6 +103,7 @@ def test_a_damaged_or_foreign_file_is_refused(functional, tmp_path):
     header, arrays = store.load(path, functional=lambda *contents: contents)
     for change, message in [
         ({"widths": [65]}, "does not match its header"),
+        ({"view": {"radius": 10**9, "diagonals": 3}}, "does not match its header"),
         ({"conventions": "t = 2"}, "other conventions"),
         ({"kind": "fit"}, "it holds a fit"),
     ]:

@@ -1,5 +1,3 @@
-import json
-
 import jax
 import numpy as np
 import optax
@@ -21,8 +19,8 @@ def test_ten_sites_predict_fourteen(functional):
     assert (errors(jp.Spinless(14, 7, V=1.0), eps, functional) < [1e-4, 3e-4]).all()
 
 
-def test_ten_sites_predict_dmrg_on_fifty(functional, data_folder):
-    cases = json.loads((data_folder / "dmrg_rings.json").read_text())
+def test_ten_sites_predict_dmrg_on_fifty(functional, dmrg_cases):
+    cases = [case for case in dmrg_cases if case["boundary"] == "ring"]
     eps, energy, density = (
         np.array([case[name] for case in cases]) for name in ("potential", "energy", "density")
     )

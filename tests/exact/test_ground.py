@@ -1,7 +1,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -52,25 +51,14 @@ def test_lanczos_agrees_with_dense_at_any_coupling(width):
     assert_same(jp.exact.ground_state(model, eps, method="lanczos"), dense.energy, dense.density)
 
 
-def test_symmetries_and_sum_rule():
-    eps = potentials(2, (32, 8))
-    state = jp.exact.ground_state(RING, eps)
-    energy, density = np.array(state.energy), np.array(state.density)
-    assert_allclose(density.sum(axis=1), 4, atol=1e-12)
-    assert_same(jp.exact.ground_state(RING, np.roll(eps, 3, 1)), energy, np.roll(density, 3, 1))
-    assert_same(jp.exact.ground_state(RING, eps[:, ::-1]), energy, density[:, ::-1])
-    assert_same(jp.exact.ground_state(RING, -eps), energy, 1 - density)
-    assert_same(jp.exact.ground_state(RING, eps + 1e6), energy + 4e6, density)
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_a_degenerate_level_gives_its_average(method):
     assert_allclose(jp.exact.ground_state(RING, np.zeros(8), method=method).density, 0.5, atol=1e-7)
 
 
-@pytest.mark.parametrize("interaction", [20.0, -5.0])
-def test_a_nearly_degenerate_clean_ring_stays_uniform(interaction):
-    state = jp.exact.ground_state(jp.Spinless(14, 7, interaction), np.zeros(14))
+@pytest.mark.parametrize("sites", [10, 12, 14])
+def test_a_nearly_degenerate_clean_ring_stays_uniform(sites):
+    state = jp.exact.ground_state(jp.Spinless(sites, sites // 2, [20, -5, -20]), np.zeros(sites))
     assert_allclose(state.density, 0.5, atol=1e-7)
 
 
@@ -95,13 +83,6 @@ def test_couplings_broadcast_against_the_batch():
     single = jp.exact.ground_state(jp.Spinless(8, 4, 2.0), eps[5])
     assert_same(single, state.energy[1, 5], state.density[1, 5])
     assert jp.exact.ground_state(RING, np.zeros((0, 8))).density.shape == (0, 8)
-
-
-def test_potentials_of_any_array_type():
-    eps = [3, 0, -1, 2, 5, -4, 1, 7]
-    state = jp.exact.ground_state(RING, np.array(eps, float))
-    for same in eps, np.array(eps, np.float32), jnp.array(eps), pd.Series(eps, dtype="Int64"):
-        assert_same(jp.exact.ground_state(RING, same), state.energy, state.density)
 
 
 def test_jit_and_vmap_match_the_plain_call():

@@ -12,12 +12,13 @@ from jaxphase.dft.sampling import Ensembles, ground_examples
 from jaxphase.dft.scope import Range
 from jaxphase.dft.training import train
 from jaxphase.models import Hubbard, Spinless
+from jaxphase.models.lattices import Boundary
 
 Random = np.random.Generator
 
 
 def potentials(random: Random, count: int, sites: int, least_width: float = 0) -> Profiles:
-    """Box disorder of any strength; traps, steps, impurities, waves and none, with a little of it."""
+    """Box disorder of any strength, or a little of it on a trap, step, impurity, wave or none."""
 
     def uniform(low: float, high: float) -> Profiles:
         return random.uniform(low, high, (count, 1))
@@ -62,39 +63,41 @@ def _spinless() -> Iterator[Examples]:
 
 def _hubbard() -> Iterator[Examples]:
     random = np.random.default_rng(0)
-    for sites, each_spin, boundary, count in [
+    lattices: list[tuple[int, int, Boundary, int]] = [
         (10, 2, "open", 500),
         (10, 3, "open", 1000),
-        (10, 4, "open", 2000),
-        (12, 2, "open", 700),
-        (12, 3, "open", 1200),
-        (12, 4, "open", 1600),
-        (12, 3, "ring", 800),
-        (12, 5, "open", 150),
+        (10, 4, "open", 1600),
+        (10, 3, "ring", 400),
+        (12, 2, "open", 600),
+        (12, 3, "open", 1000),
+        (12, 4, "open", 1200),
+        (12, 5, "open", 120),
+        (12, 3, "ring", 500),
         (14, 2, "open", 400),
-        (14, 3, "open", 300),
-    ]:
+        (14, 3, "open", 500),
+        (14, 4, "open", 250),
+        (14, 3, "ring", 200),
+    ]
+    for sites, each_spin, boundary, count in lattices:
         model = Hubbard(sites, (each_spin, each_spin), _interactions(random, count, 0, 6), boundary)
-        examples = ground_examples(model, potentials(random, count, sites))
-        # Stronger disorder pins single electrons, which no semi-local form describes.
-        yield examples.rows(examples.potential.std(axis=1) * 12**0.5 < 7)
+        yield ground_examples(model, potentials(random, count, sites))
 
 
 def _spinless_thermal() -> Iterator[Examples]:
-    grid = 1 / np.linspace(2.1, 0.05, 64)
+    grid, random = 1 / np.linspace(2.1, 0.05, 64), np.random.default_rng(0)
     # The longer rings are for the cold end, where ten sites feel their length.
-    for seed, (sites, boundaries, count, numbers, coldest) in enumerate(
-        [
-            (10, ("open", "ring"), 600, (1, 2, 3, 4, 5, 5), 64),
-            (12, ("ring",), 200, (2, 3, 4, 5, 5, 6, 6, 6), 48),
-        ]
-    ):
-        random = np.random.default_rng(seed)
-        for boundary in boundaries:
-            model = Spinless(sites, 0, _interactions(random, count, -1, 2.5), boundary)
-            ensembles = Ensembles(model, 1.3 * potentials(random, count, sites), grid)
-            for particles in numbers:
-                yield from ensembles.examples(particles, random.integers(coldest, size=count))
+    lattices: list[tuple[int, Boundary, int, tuple[int, ...], int]] = [
+        (10, "open", 500, (1, 2, 3, 4, 5, 5), 64),
+        (10, "ring", 400, (1, 2, 3, 4, 5, 5), 64),
+        (12, "ring", 200, (2, 3, 4, 5, 5, 6, 6, 6), 56),
+        (14, "ring", 120, (7,) * 8, 56),
+        (14, "ring", 100, (2, 3, 3, 4, 4, 5, 5), 56),
+    ]
+    for sites, boundary, count, numbers, coldest in lattices:
+        model = Spinless(sites, 0, _interactions(random, count, -1, 2.5), boundary)
+        ensembles = Ensembles(model, 1.3 * potentials(random, count, sites), grid)
+        for particles in numbers:
+            yield from ensembles.examples(particles, random.integers(coldest, size=count))
 
 
 class Recipe(NamedTuple):
@@ -107,7 +110,7 @@ class Recipe(NamedTuple):
     steps: int
 
     def make(self) -> Functional:
-        options = {"radius": self.radius, "widths": self.widths, "steps": self.steps}
+        options: dict = {"radius": self.radius, "widths": self.widths, "steps": self.steps}
         return self.declared(train(Dataset(tuple(self.examples())), jax.random.key(0), **options))
 
     def declared(self, trained: Functional) -> Functional:
@@ -125,5 +128,5 @@ RECIPES = {
     "spinless_thermal": Recipe(
         _spinless_thermal, (-1, 2.5), (0.1, 0.9), ((0.5, np.inf),), 2, (48, 48), 12_000
     ),
-    "hubbard": Recipe(_hubbard, (0, 6), (0.3, 0.8), (), 3, (64, 64), 16_000),
+    "hubbard": Recipe(_hubbard, (0, 6), (0.3, 0.8), (), 1, (64, 64), 12_000),
 }

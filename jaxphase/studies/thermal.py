@@ -1,0 +1,134 @@
+"""The functional paper at finite temperature, with the Kohn-Sham functional beside its own."""
+
+import functools
+
+import numpy as np
+
+from jaxphase import dft, exact, plot
+from jaxphase.models import ThermalState
+from jaxphase.studies.learning import learned, mean_error, ring, unseen
+from jaxphase.studies.report import Report, Row, panels
+
+_RANGE = 1.0, 2.0
+_GRID = np.linspace(*_RANGE, 4)
+
+
+@functools.cache
+def _exact(sites: int, quick: bool) -> tuple[np.ndarray, ThermalState]:
+    eps = unseen(sites, 8 if quick else 25)
+    return eps, exact.thermal_state(ring(sites), eps, _GRID)
+
+
+def _minimised(kind: str, radius: int | None, quick: bool) -> ThermalState:
+    functional = learned(10, kind, radius, quick, 1.0, _RANGE)
+    return dft.thermal_state(ring(14), _exact(14, quick)[0], _GRID, functional=functional)
+
+
+def maps(quick: bool = False) -> Report:
+    """Fig. 5: from the ground state's density to the thermal state, by three routes."""
+    routes = [
+        ("non-local, 10 sites", 10, "all", None),
+        ("a = 2, 14 sites", 14, 2, None),
+        ("a = 2, minimised density", 14, 2, learned(10, "orbital-free", 2, quick, 1.0)),
+    ]
+    quantities = "entropy", "energy", "heat_capacity", "density"
+    (figure, axes), rows, ours = panels(4, 3, height=2.6), [], _minimised("kohn-sham", None, quick)
+    for (route, sites, radius, functional), column in zip(routes, axes.T, strict=True):
+        model, (eps, truth) = ring(sites), _exact(sites, quick)
+        solve = (
+            functools.partial(dft.ground_state, functional=functional)
+            if functional
+            else exact.ground_state
+        )
+        mapping = learned(10, "maps", radius, quick, 1.0, _RANGE)
+        states = {"map": mapping(model, solve(model, eps).density[:, None], _GRID)}
+        if functional:
+            states["Kohn-Sham"] = ours
+        column[0].set_title(route)
+        for quantity, ax in zip(quantities, column, strict=True):
+            label, size = (
+                ("density", 1)
+                if quantity == "density"
+                else (f"{quantity.replace('_', ' ')} a site", sites)
+            )
+            wanted = getattr(truth, quantity) / size
+            values = {name: getattr(state, quantity) / size for name, state in states.items()}
+            plot.parity(wanted, values, label, ax)
+            errors = ", ".join(
+                f"{name} {mean_error(value, wanted):.1e}" for name, value in values.items()
+            )
+            paper = "too low" if quantity == "entropy" and sites == 14 else ""
+            rows.append(Row(f"{route}: error of {label}", paper, errors))
+    return Report("The thermodynamic maps (functional paper, Fig. 5)", figure, rows)
+
+
+def locality(quick: bool = False) -> Report:
+    """Fig. 6: on six sites, a window matters less as the temperature rises."""
+    model, eps = ring(6), unseen(6)
+    grid = np.array([0.5, 2, 8] if quick else [0.25, 0.5, 1, 2, 4, 6, 10], float)
+    truth = exact.thermal_state(model, eps, grid)
+    errors: dict[str, list[float]] = {"a = 0": [], "a = 1": []} | (
+        {} if quick else {"Kohn-Sham": []}
+    )
+    for index, T in enumerate(grid):
+        density, free_energy = truth.density[:, index], truth.free_energy[:, index]
+        for radius in 0, 1:
+            value = learned(6, "orbital-free", radius, quick, 1.0, (T, T)).universal(
+                model, density, T
+            )
+            errors[f"a = {radius}"].append(
+                mean_error(value + np.sum(eps * density, axis=1), free_energy) / 6
+            )
+        if not quick:
+            ours = dft.thermal_state(
+                model, eps, T, functional=learned(6, "kohn-sham", None, quick, 1.0, (T, T))
+            )
+            errors["Kohn-Sham"].append(mean_error(ours.free_energy, free_energy) / 6)
+    figure, ax = panels(1, 1, height=4)
+    plot.curves(grid, errors, ax).set(xlabel="T", ylabel="mean error of g", yscale="log")
+    rows = [
+        Row(
+            f"error of g at T = {T:g}",
+            "a = 0 and 1 alike" if T > 6 else "a = 1 is better",
+            ", ".join(f"{name}: {error[index]:.1e}" for name, error in errors.items()),
+        )
+        for index, T in enumerate(grid)
+    ]
+    return Report("Locality against temperature (functional paper, Fig. 6)", figure, rows)
+
+
+def minimisation(quick: bool = False) -> Report:
+    """Fig. 7: free energies from 10 sites, minimised on 14 at 1 ≤ T ≤ 2."""
+    _, truth = _exact(14, quick)
+    states = {
+        "a = 2": _minimised("orbital-free", 2, quick),
+        "Kohn-Sham": _minimised("kohn-sham", None, quick),
+    }
+    figure, (energies, distances, profile) = panels(1, 3)
+    values = {name: state.free_energy / 14 for name, state in states.items()}
+    plot.parity(truth.free_energy / 14, values, "free energy a site", energies)
+    plot.distances(
+        truth.density, {"uniform": 0.5} | {n: s.density for n, s in states.items()}, distances
+    )
+    plot.densities(
+        {name: s.density[0, 0] for name, s in ({"exact": truth} | states).items()}, profile
+    )
+    rows = []
+    for (name, state), paper in zip(states.items(), ["0.029", ""], strict=True):
+        rows += [
+            Row(
+                f"error of density, {name}",
+                paper,
+                f"{mean_error(state.density, truth.density):.1e}",
+            ),
+            Row(
+                f"error of free energy a site, {name}",
+                "biased" if paper else "",
+                f"{mean_error(values[name], truth.free_energy / 14):.1e}",
+            ),
+        ]
+    mean = f"{values['Kohn-Sham'].mean():.5f}"
+    rows.append(
+        Row("mean free energy a site, Kohn-Sham", "", mean, f"{truth.free_energy.mean() / 14:.5f}")
+    )
+    return Report("Minimisation at finite temperature (functional paper, Fig. 7)", figure, rows)
