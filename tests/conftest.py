@@ -17,7 +17,7 @@ if jax.__version_info__ < (0, 11):
 
 SUBJECTS = {
     "transitions": r"transitions|gp[/.]|kernels\.md|test_cli",
-    "dft": r"dft|functionals\.md|README",
+    "dft": r"dft|(functionals|training)\.md|README",
     "polaron": "polaron",
 }
 

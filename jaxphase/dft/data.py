@@ -111,7 +111,7 @@ class Dataset:
     def contents(self) -> tuple[dict, dict[str, np.ndarray]]:
         """The header and the arrays of its file."""
         records: list[dict] = []
-        arrays: dict[str, np.ndarray] = {}
+        arrays: dict[str, Any] = {}
         for index, (model, grand, *columns) in enumerate(self.parts):
             lattice = {name: getattr(model, name) for name in ("sites", "particles", "boundary")}
             records.append({"model": type(model).__name__, "grand": grand} | lattice)

@@ -23,9 +23,8 @@ def takes_poles(batch: Batch, thermal: bool, method: Method) -> bool:
         return method == "poles"
     # Orbitals are exact in the canonical ensemble, and take any wall, so they reach further there.
     walled = not is_traced(batch.potentials) and batch.potentials.max(initial=0) > _WIDEST
-    return (
-        batch.models.sites > (4000 if walled else 1000 if thermal else 200) and rounding() < 1e-10
-    )
+    longest = 4000 if walled else 1000 if thermal else 200
+    return batch.models.sites > longest and rounding() < 1e-10
 
 
 def fit_for_poles(batch: Batch) -> Batch:
