@@ -1,6 +1,7 @@
 """The `jaxphase` command. Results go to standard output; progress and errors to standard error."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ from jaxphase.numerics.checks import ConvergenceError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_INTERRUPTED = 130  # what typer exits with on Ctrl-C
+
 app = typer.Typer(
     help="Solve what is small or easy, learn from it, and predict what is large or hard.",
     no_args_is_help=True,
@@ -30,7 +33,12 @@ def main() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxphase"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    app(prog_name="jaxphase")
+    try:
+        app(prog_name="jaxphase")
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:  # Python would wait for whatever XLA is still running
+            os._exit(_INTERRUPTED)
+        raise
 
 
 @app.command()
@@ -114,8 +122,8 @@ def reproduce(
         out.mkdir(parents=True, exist_ok=True)
         for name in names:
             store.require_writable(out / f"{name}.png")
-        for name in names:
-            report = studies.run(name, quick)
+        reports = studies.run_all(quick) if study is None else [studies.run(study, quick)]
+        for name, report in zip(names, reports, strict=True):
             _save(report.figure, out / f"{name}.png")
             print(f"{report}\n\nSaved {out / name}.png\n", flush=True)
 

@@ -14,7 +14,7 @@ from jaxphase.exact.plan import Job, Method, Plan, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Correlations, GroundState, Lattice
 from jaxphase.numerics.batch import batch_map, fold_vmap, redo_where
-from jaxphase.numerics.checks import ConvergenceError, no_tangent, require
+from jaxphase.numerics.checks import ConvergenceError, is_traced, no_tangent, require
 
 
 def ground_state(
@@ -31,7 +31,9 @@ def ground_state(
     -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
     batch, sector, couplings = pose(model, potential)
-    solution = solve(make_plan(Job(sector, method), len(couplings)), False, couplings)
+    # The derivative rule's wrapper would take a sixth of a small ring's time.
+    run = solve if is_traced(couplings) else solve.fun
+    solution = run(make_plan(Job(sector, method), len(couplings)), False, couplings)
     return batch.ground_state(solution.energy, solution.observed.expectations[:, : model.sites])
 
 

@@ -49,7 +49,7 @@ class Block(eqx.Module):
         )
         targets = self.targets + jnp.uint32(len(rows)) * (self.directions < 0)
         both = jnp.vstack([forward, backward])
-        hopped = unfused(lambda _, both: self._gather(targets, both), always, forward, both)
+        hopped = unfused(functools.partial(self._gather, targets), always, both)
         return jax.lax.complex(*jnp.hsplit(hopped, 2))
 
     def _gather(self, targets: Int[Array, "slot row"], source: Array) -> Array:
@@ -115,8 +115,7 @@ class Hamiltonian(eqx.Module):
             always, rows = self.physical[0, 0], block.enter(vectors)
             if self.has_flux:
                 return block.leave(block.twisted_hop(rows, couplings[:, -1] / self.sites, always))
-            # A lambda, because JAX hashes the function, and a bound method holds arrays.
-            return block.leave(unfused(lambda rows: block.hop(rows), always, rows))
+            return block.leave(unfused(block.hop, always, rows))
 
         return functools.reduce(add, map(along, self.blocks))
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from jaxphase.models.lattices import Lattice
 from jaxphase.models.results import GroundState, ThermalState
-from jaxphase.numerics.checks import AnyArray, array_module, finite_reals, require
+from jaxphase.numerics.checks import AnyArray, array_module, finite_reals, is_traced, require
 
 Model = TypeVar("Model", bound=Lattice)
 
@@ -85,8 +85,9 @@ class Batch(NamedTuple, Generic[Model]):
 
 def restore(rows: PyTree, shape: tuple[int, ...], axes: int = 1) -> PyTree:
     """JAX arrays, with `shape` in place of the leading `axes`."""
-    # Leaf by leaf, so that the derivative of one is dropped where it is not used.
-    return jax.tree.map(lambda leaf: jax.device_put(leaf.reshape(shape + leaf.shape[axes:])), rows)
+    shaped = jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[axes:]), rows)
+    # Leaf by leaf, the derivative of one is dropped where it is not used.
+    return jax.tree.map(jax.device_put, shaped) if is_traced(rows) else jax.device_put(shaped)
 
 
 def temperature_grid(temperature: Float[ArrayLike, "*grid"]) -> Float[AnyArray, "*grid"]:

@@ -22,7 +22,6 @@ from jaxphase.numerics.device import (
     memory_budget,
     on_cpu,
     serial_blas,
-    under_jit,
 )
 
 Result = TypeVar("Result")
@@ -74,7 +73,7 @@ def batch_map(
     def join(stacked: Result, length: int) -> Result:
         return jax.tree.map(lambda x: x.reshape(len(x) * chunk, *x.shape[2:])[:length], stacked)
 
-    if count == 0 or is_traced((shared, items)) or under_jit():
+    if count == 0 or is_traced((shared, items)):
         items = jax.tree.map(jnp.asarray, items)
         return join(_map_all(job, shared, cut(0, needed)), count)
 
@@ -83,7 +82,7 @@ def batch_map(
     threads = cores() if on_cpu() and shards == 1 else 1
     threads = max(1, min(threads, memory_budget() // (chunk * item_bytes)))
     # Several chunks share a call, since paging in its work space can cost as much as a chunk.
-    most = int(np.clip(2**31 // (chunk * item_bytes), 1, 16))
+    most = int(np.clip(2**30 // (chunk * item_bytes), 1, 16))
     calls = threads * -(-needed // (threads * shards * most))
     step = chunk * -(-needed // calls)
     if shards > 1:
@@ -93,11 +92,9 @@ def batch_map(
     def solve(first: int) -> Result:
         length = min(step, count - first)
         parts = cut(first, shards * most), np.int32(-(-length // chunk))
-        if shards > 1:
-            stacked = _map_sharded(job, mesh, shared, *parts)
-        else:
-            with jax.default_device(device):  # a new thread does not inherit it
-                stacked = _map_leading(job, shared, *parts)
+        # The work is done now, even under a caller's jit. A new thread inherits no device.
+        with jax.core.eval_context(), jax.default_device(device):
+            stacked = _map_sharded(job, mesh, shared, *parts) if shards > 1 else _map_leading(job, shared, *parts)
         return join(jax.tree.map(np.asarray, stacked), length)
 
     if step >= count and shards == 1:

@@ -12,8 +12,6 @@ import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from jaxphase.numerics.checks import is_traced
-
 
 def current_device() -> jax.Device:
     """Where a new array would go, which `jax.default_device` may have changed."""
@@ -29,10 +27,6 @@ def devices() -> list[jax.Device]:
 
 def on_cpu() -> bool:
     return current_device().platform == "cpu"
-
-
-def under_jit() -> bool:
-    return is_traced(jax.device_put(0))
 
 
 def cores() -> int:

@@ -22,7 +22,12 @@ def unfused(product: Callable[..., Array], always: Bool[Array, ""], *rows: Array
     Fused with a rearrangement, a sparse product reads single numbers instead of rows. A branch
     stops that on a CPU, where a barrier does not.
     """
-    return jax.lax.cond(always, product, lambda first, *_: jnp.zeros_like(first), *rows)
+
+    def branch(*rows: Array) -> Array:  # JAX hashes it, which a pytree's method would not allow
+        return product(*rows)
+
+    result = jax.eval_shape(branch, *rows)
+    return jax.lax.cond(always, branch, lambda *_: jnp.zeros_like(result), *rows)
 
 
 def solve_response(

@@ -3,20 +3,27 @@
 Each study takes `quick`, for fewer points and shorter training, and returns a `Report`.
 """
 
+import itertools
 import pkgutil
+from collections.abc import Callable, Iterator
+from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING
+
+from jaxphase.numerics.device import devices
 
 if TYPE_CHECKING:
     from jaxphase.studies.report import Report
 
 # By name, so that listing them imports nothing.
-STUDIES = {
+_TRANSITIONS = {
     "ssh": "polarons:ssh",
     "mixed": "mixed:three_phases",
     "holstein": "polarons:holstein",
     "magnet": "magnet:free_energy",
     "points": "polarons:points",
     "levels": "mixed:levels",
+}
+_FUNCTIONALS = {
     "locality": "ground:locality",
     "transfer": "ground:transfer",
     "minimisation": "ground:minimisation",
@@ -24,6 +31,7 @@ STUDIES = {
     "thermal-locality": "thermal:locality",
     "thermal-minimisation": "thermal:minimisation",
 }
+STUDIES = _TRANSITIONS | _FUNCTIONALS
 
 
 def known(name: str) -> str:
@@ -34,4 +42,18 @@ def known(name: str) -> str:
 
 def run(name: str, quick: bool = False) -> "Report":
     """The study that `jaxphase reproduce` knows by that name."""
-    return pkgutil.resolve_name(f"{__name__}.{STUDIES[known(name)]}")(quick)
+    return _function(name)(quick)
+
+
+def run_all(quick: bool = False) -> Iterator["Report"]:
+    """Every study, in order. Much of their time is compilation, so the papers run side by side."""
+    first, second = (list(map(_function, paper)) for paper in (_TRANSITIONS, _FUNCTIONALS))
+    with ThreadPool(1) as pool:
+        # Devices that exchange results must all be given their work in one order.
+        beside = pool.imap if len(devices()) == 1 else map
+        later = beside(lambda study: study(quick), second)
+        yield from itertools.chain((study(quick) for study in first), later)
+
+
+def _function(name: str) -> Callable[[bool], "Report"]:
+    return pkgutil.resolve_name(f"{__name__}.{STUDIES[known(name)]}")

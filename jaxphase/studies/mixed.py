@@ -31,10 +31,10 @@ def phase_accuracy(fit: gp.Fit, truth: pd.DataFrame) -> float:
 
 
 @functools.cache
-def _bands(quick: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _bands() -> tuple[pd.DataFrame, pd.DataFrame]:
     """E(K, λ, ratio) over the whole diagram, and the lowest row of each band."""
     strength = np.linspace(*_SCAN["lambda"], 12)
-    ratio = np.linspace(*_SCAN["ratio"], 4 if quick else 10)[:, None]
+    ratio = np.linspace(*_SCAN["ratio"], 10)[:, None]
     band = polaron.band(ssh_polarons(strength, ratio), np.linspace(0, np.pi, 16), tolerance=1e-3)
     table = pd.DataFrame(band.table({"lambda": strength, "ratio": ratio}))
     return table, table.loc[table.groupby(_CONTROLS)["E"].idxmin()]
@@ -42,10 +42,12 @@ def _bands(quick: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 @functools.cache
 def _diagram(known: str, quick: bool) -> transitions.Diagram:
-    table, truth = _bands(quick)
+    table, truth = _bands()
     phase = phases(truth["K"].to_numpy())
     inside = phase == 0 if known == "one phase" else (phase != 1) & (truth["ratio"] <= 0)
     rows = table.merge(truth.loc[inside, _CONTROLS])
+    if quick:
+        rows = rows[rows["K"].isin(np.unique(rows["K"])[::3])]
     return transitions.diagram(rows, target="E", minimize="K", scan=_SCAN, lines=2 if quick else 4)
 
 
@@ -65,7 +67,7 @@ def _draw_exact_lines(truth: pd.DataFrame, ax: Axes) -> None:
 
 def three_phases(quick: bool = False) -> Report:
     """Fig. 3: the whole diagram from inside one phase, and from the two outer ones."""
-    (figure, axes), (_, truth), rows = panels(1, 2, height=4.6), _bands(quick), []
+    (figure, axes), (_, truth), rows = panels(1, 2, height=4.6), _bands(), []
     edge = truth[truth["ratio"] == truth["ratio"].min()]
     steps = edge["lambda"].to_numpy()[1:][np.diff(phases(edge["K"].to_numpy())) > 0]
     exact = ", ".join(f"{step - 0.1:.1f} to {step:.1f}" for step in steps)
@@ -92,7 +94,7 @@ def three_phases(quick: bool = False) -> Report:
 
 def levels(quick: bool = False) -> Report:
     """SM 3 to 5: those diagrams, and the score of the kernel, at each level of the search."""
-    (figure, axes), (_, truth), rows = panels(2, 5, height=2.6), _bands(quick), []
+    (figure, axes), (_, truth), rows = panels(2, 5, height=2.6), _bands(), []
     for known, (*maps, scores) in zip(_PAPER_KERNELS, axes, strict=True):
         found = _diagram(known, quick)
         grid: dict = {"lambda": found.first, "ratio": found.second[:, None]}
