@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -18,8 +19,15 @@ T = TypeVar("T")
 
 _CONVENTIONS = "t = k_B = hbar = 1, lattice spacing 1, results are totals"
 _LARGEST = 2**31  # bytes, unpacked
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, NotImplementedError)
-_NONSENSE = (ValueError, LookupError, TypeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, OSError)
+_NONSENSE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    tokenize.TokenError,
+)
 
 
 def require_writable(path: PathLike) -> None:

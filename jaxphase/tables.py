@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _SEPARATORS = (";", "\t", ",", "|", _SPACES)
 _ROW = re.compile(r'[\s,;|"]*([^\s,;|"#%]|#N/A|#[A-Z/0]+[!?])')
 _NOTE = re.compile(r"\s#\s[^,;|\t]*$")
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_LARGEST_FILE = 16 * 2**20  # bytes: far more rows than a Gaussian process can take
+_MOST_LINES, _LARGEST_FILE = 200_000, 16 * 2**20  # far more than a Gaussian process can take
 
 
 def read(table: Any, wanted: Sequence[str]) -> pd.DataFrame:
@@ -85,15 +86,27 @@ def require(column: pd.Series, holds: Bool[np.ndarray, " row"], complaint: str) 
         )
 
 
+def _lines(path: Path) -> list[str]:
+    too_large = ValueError(
+        f"{path} has more than {_MOST_LINES:,} lines or {_LARGEST_FILE >> 20} MiB. Thin out its rows."
+    )
+    not_text = ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise too_large
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_text from None
+    if "\0" in text:  # at which pandas would cut a number short
+        raise not_text
+    if text.count("\n") > _MOST_LINES:
+        raise too_large
+    return text.split("\n")
+
+
 def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     """The cells as text, indexed by line number."""
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{path} is larger than {_LARGEST_FILE >> 20} MiB. Thin out its rows.")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-
+    lines = _lines(path)
     numbered = all(str(name).isdecimal() for name in wanted)
     first, separator, header = (_number_columns if numbered else _find_header)(lines, wanted)
     rows = {
@@ -103,7 +116,9 @@ def _read_file(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     }
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
-    cells = _split(list(rows.values()), separator, len(header))
+    cells = pd.DataFrame()
+    with suppress(pd.errors.ParserError):
+        cells = _split(list(rows.values()), separator, len(header))
     if len(cells) != len(rows):
         raise ValueError(f"{path} has a quotation mark that is not closed on its line")
     cells.index = pd.Index(list(rows), name="line")

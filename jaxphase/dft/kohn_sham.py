@@ -98,11 +98,15 @@ class KohnSham(MeanField):
         holes = np.where(distance % 2, 1, -1).astype(np.float32)
         return windows + [window * holes for window in windows]
 
+    def finite_size(self, problem: Problem, bands: Bands) -> Float[Array, " output"]:
+        """What multiplies each of the network's outputs. All but the first vanish on long rings."""
+        if problem.thermal:
+            return jnp.array([1, _projection(problem, bands)[1]])
+        return jnp.ones(1, bands.dtype)
+
     def energy(self, problem: Problem, bands: Bands) -> Scalar:
         outputs = self.network(problem, self.images(problem, bands))
-        local = outputs[:, 0]
-        if problem.thermal:
-            local += _projection(problem, bands)[1] * outputs[:, 1]
+        local = outputs @ self.finite_size(problem, bands)
         correlation = problem.interaction**2 * _activity(problem, bands) @ local
         return super().energy(problem, bands) + correlation
 
@@ -129,16 +133,18 @@ def _projection(problem: Problem, bands: Bands) -> tuple[Scalar, Scalar]:
     The first is right to order 1/σ⁴. Both are zero in the grand ensemble.
     """
 
-    def times_gamma(left: Bands) -> Bands:
+    def product(left: Bands, right: Bands) -> Bands:
         between = np.arange(-2, 3)[:, None]
-        return jnp.sum(problem.entries(left, 0, between) * right, axis=0)
+        return jnp.sum(
+            problem.entries(left, 0, between) * problem.entries(right, between, _DISTANCES), axis=0
+        )
 
     # On the smallest rings the last band repeats the others.
     bands *= np.array([[1], [1], [min(max(problem.sites - 3, 0), 2) / 2]], np.float32)
-    right = problem.entries(bands, np.arange(-2, 3)[:, None], _DISTANCES)
     # T ∂γ/∂μ = γ(1 − γ). In the cold, the bands that are not stored cancel what is left of it.
-    first = jnp.tanh(3 * problem.temperature) * (bands - times_gamma(bands))
-    second = first - 2 * times_gamma(first)
+    first = jnp.tanh(3 * problem.temperature) * (bands - product(bands, bands))
+    # Cut down to bands, these two do not commute, and either alone would tell left from right.
+    second = first - product(first, bands) - product(bands, first)
     total = first[0].sum()
     reciprocal = total / (total**2 + 0.02)
     second -= second[0].sum() * reciprocal * first

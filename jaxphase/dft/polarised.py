@@ -25,7 +25,7 @@ class Polarised(KohnSham):
     kind: ClassVar = "spin-polarised kohn-sham"
 
     def shape(self, thermal: bool) -> Shape:
-        return Shape(2 * super().shape(thermal).entries, 1)
+        return Shape(2 * super().shape(thermal).entries, 3)
 
     def start(self, problem: Problem) -> Bands:
         """Spins alternate along the electrons, placed as spinless fermions would be."""
@@ -51,6 +51,13 @@ class Polarised(KohnSham):
     def energy(self, problem: Problem, bands: Bands) -> Scalar:
         return super().energy(problem, bands) - _EXCHANGE * problem.interaction * jnp.sum(
             bands[3] ** 2
+        )
+
+    def finite_size(self, problem: Problem, bands: Bands) -> Float[Array, " output"]:
+        """An end pairs up spins far beyond any window, and a closed shell binds a short ring."""
+        inverse, shell = 3 / (problem.particles + 1e-2), problem.particles % 2
+        return jnp.array(
+            [1, (1 - problem.closed) * inverse**1.5, problem.closed * shell * inverse**2]
         )
 
     def images(self, problem: Problem, bands: Bands) -> list[Float[Array, "entry site"]]:

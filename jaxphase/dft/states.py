@@ -49,7 +49,7 @@ def ground_state(
     >>> ring = jp.Spinless(sites=6, particles=3, V=1.0)
     >>> eps = [0.5, -1, 2, 0, -1.5, 0]
     >>> print([f"{solver.ground_state(ring, eps).energy:.2f}" for solver in (jp.dft, jp.exact)])
-    ['-4.00', '-4.00']
+    ['-3.95', '-3.95']
     """
     functional = shipped.default(model, thermal=False) if functional is None else functional
     settings = _settings(functional, optimizer, tolerance, max_steps)

@@ -124,7 +124,13 @@ def _rebuild(header: dict, arrays: dict[str, np.ndarray]) -> Fit:
         terms = Term(*(arrays[f"{index}.{name}"] for name in Term._fields))
         logarithms = np.float64(record["log_variance"]), np.float64(record["log_noise"])
         fold = Fold(kinds, axes, np.int64(record["level"] + 1), terms, *logarithms)
-        return Fit.of(fold, data, arrays[f"{index}.surprises"], *(record[name] for name in _SCORES))
+        validated = record["validation_error"]
+        scores = (
+            float(record["log_likelihood"]),
+            float(record["bic"]),
+            validated and float(validated),
+        )
+        return Fit.of(fold, data, arrays[f"{index}.surprises"], *scores)
 
     best, *levels = (one(*entry) for entry in enumerate(header["fits"]))
     return dataclasses.replace(best, levels=tuple(levels))

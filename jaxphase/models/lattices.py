@@ -1,5 +1,6 @@
 """Interacting fermions on a ring or an open chain, and their disorder."""
 
+import math
 from typing import ClassVar, Literal, Self
 
 import equinox as eqx
@@ -9,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxphase.models.results import summary
 from jaxphase.numerics.checks import AnyArray, finite_reals, require, whole_number
+from jaxphase.numerics.device import require_memory
 
 Boundary = Literal["ring", "open"]
 
@@ -141,5 +143,7 @@ def disorder(
     """
     widths = finite_reals(width, "width")
     widths = require(widths, widths >= 0, "width must not be negative")
-    draws = jax.random.uniform(key, tuple(np.atleast_1d(shape).tolist()))
+    sizes = tuple(np.atleast_1d(shape).tolist())
+    require_memory(24 * math.prod(sizes), f"an array of shape {sizes}", "Ask for fewer potentials.")
+    draws = jax.random.uniform(key, sizes)
     return widths[..., None] * (draws - draws.mean(axis=-1, keepdims=True))

@@ -94,7 +94,11 @@ def batch_map(
         parts = cut(first, shards * most), np.int32(-(-length // chunk))
         # The work is done now, even under a caller's jit. A new thread inherits no device.
         with jax.core.eval_context(), jax.default_device(device):
-            stacked = _map_sharded(job, mesh, shared, *parts) if shards > 1 else _map_leading(job, shared, *parts)
+            stacked = (
+                _map_sharded(job, mesh, shared, *parts)
+                if shards > 1
+                else _map_leading(job, shared, *parts)
+            )
         return join(jax.tree.map(np.asarray, stacked), length)
 
     if step >= count and shards == 1:

@@ -15,7 +15,7 @@ def errors(model, eps, functional):
 
 
 def test_ten_sites_predict_fourteen(functional):
-    eps = jp.disorder(jax.random.key(13), (200, 14), width=4.0)
+    eps = jp.disorder(jax.random.key(13), (2000, 14), width=4.0)
     assert (errors(jp.Spinless(14, 7, V=1.0), eps, functional) < [1e-4, 3e-4]).all()
 
 

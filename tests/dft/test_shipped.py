@@ -14,7 +14,7 @@ PROMISED = {1: (1.5e-4, 8e-4), 1.5: (5e-4, 4e-3), 2: (5e-4, 4e-3), 4: (2e-4, 3e-
 def errors(model, eps, energy, density):
     state = jp.dft.ground_state(model, eps)
     return np.abs(state.energy - energy).mean() / model.sites, np.abs(
-        state.density - density
+        state.density - np.array(density)
     ).mean()
 
 

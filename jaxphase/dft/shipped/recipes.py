@@ -128,5 +128,5 @@ RECIPES = {
     "spinless_thermal": Recipe(
         _spinless_thermal, (-1, 2.5), (0.1, 0.9), ((0.5, np.inf),), 2, (48, 48), 12_000
     ),
-    "hubbard": Recipe(_hubbard, (0, 6), (0.3, 0.8), (), 1, (64, 64), 12_000),
+    "hubbard": Recipe(_hubbard, (0, 6), (0.3, 0.8), (), 2, (64, 64), 14_000),
 }
