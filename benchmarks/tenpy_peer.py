@@ -26,10 +26,12 @@ def ground_state(
         model, number = FermiHubbardChain(options | {"U": interaction}), "Ntot"
     else:
         model, number = FermionChain(options | {"V": interaction}), "N"
-    # Evenly spread, each particle on the lowest site of its own stretch.
+    # DMRG hardly carries particles through strong disorder, so they start where free ones lie.
+    hopping = np.eye(len(potential), k=1) + np.eye(len(potential), k=-1)
+    density = np.sum(np.linalg.eigh(np.diag(potential) - hopping)[1][:, :particles] ** 2, axis=1)
     start = ["empty"] * len(potential)
-    for stretch in np.array_split(np.arange(len(potential)), particles):
-        start[stretch[potential[stretch].argmin()]] = "full"
+    for site in np.searchsorted(np.cumsum(density), np.arange(particles) + 0.5):
+        start[site] = "full"
     sites = model.lat.mps_sites()
     state = MPS.from_product_state(sites, start, unit_cell_width=len(sites))
     settings = {

@@ -57,11 +57,10 @@ def relax(
     tolerance: float,
     max_steps: int,
     problems: Problem,
-    starts: Float[Array, "item distance site"] | None,
     *,
     optimizer: optax.GradientTransformation | None = None,
 ) -> Relaxed:
-    def one(problem: Problem, start: Variable | None) -> Relaxed:
+    def one(problem: Problem) -> Relaxed:
         def objective(variable: Variable, guess: Scalar) -> Evaluation:
             here = form.evaluate(problem.guessing(guess), variable)
             here.extras["free_energy"] = here.value
@@ -74,7 +73,7 @@ def relax(
 
         variable, found, steps = minimise(
             objective,
-            form.start(problem) if start is None else start,
+            form.start(problem),
             optimizer or (_LOCAL if problem.vast else type(form).optimizer),
             tolerance=tolerance,
             max_steps=max_steps,
@@ -90,7 +89,7 @@ def relax(
         error = jnp.where(settled, 0, found.error)
         return Relaxed(variable, bands, free_energy, entropy, density, guess, error)
 
-    return each(one, problems, starts)
+    return each(one, problems)
 
 
 def warm(form: Form, tolerance: float, problems: Problem, minima: Relaxed) -> Warmed:

@@ -71,21 +71,14 @@ class Linearised(NamedTuple):
     response: Float[Array, "site+1 distance site"]  # of the density and entropy, self-consistent
 
 
-def _minimise(form: Form, problems: Problem, tolerance: float, steps: int, start: Any) -> Relaxed:
-    if start is None:
-        start = _starts(form, problems)
-    return batch_map(relax, (form, tolerance, steps), (problems, start), chunking(problems))
+def _minimise(form: Form, problems: Problem, tolerance: float, steps: int) -> Relaxed:
+    return batch_map(relax, (form, tolerance, steps), (problems,), chunking(problems))
 
 
-@jax.jit
-def _starts(form: Form, problems: Problem) -> Float[Array, "item distance site"]:
-    return jax.vmap(form.start)(problems)
-
-
-def _linearise(form: KohnSham, solved: Solved, last: Linearised | None) -> Linearised:
-    start = None if last is None else np.asarray(last.field, solved.density.dtype)
+def _linearise(form: KohnSham, solved: Solved) -> Linearised:
+    # Always from the usual start, so that a false minimum that users would reach is unlearned.
     # The linear response covers what a rough minimisation leaves.
-    minima = _minimise(form, solved.problem, 1e-4, 30, start)
+    minima = _minimise(form, solved.problem, 1e-4, 50)
     chunks = chunking(solved.problem, matrices=12 * solved.problem.sites)
     return batch_map(_responses, (form,), (solved, minima), chunks)
 
@@ -160,7 +153,7 @@ def _deviations(state: Any, example: Solved) -> dict[str, Array]:
 
 
 def _mark_minima(form: Form, solved: Solved) -> dict[str, Array]:
-    return _deviations(_minimise(form, solved.problem, 1e-6, 500, None), solved)
+    return _deviations(_minimise(form, solved.problem, 1e-6, 500), solved)
 
 
 def _mark_map(form: Maps, example: Solved) -> dict[str, Array]:
@@ -175,7 +168,7 @@ class Lesson(NamedTuple):
     form: Any
     squared_error: Callable[[Any, Any], Scalar]  # of one prepared example
     mark: Callable[[Any, Solved], dict[str, Array]]  # the deviations of a batch
-    prepare: Callable[[Any, Solved, Any], Any] | None = None  # anew in each round
+    prepare: Callable[[Any, Solved], Any] | None = None  # anew in each round
 
 
 LESSONS = {

@@ -56,7 +56,9 @@ class Problem(eqx.Module):
             least = 1e-6 + 1e-8 * jax.lax.stop_gradient(jnp.ptp(self.potential))
         if self.thermal:
             return jnp.maximum(self.temperature, least)
-        return jax.lax.stop_gradient(1e-3 * jnp.minimum(self.interaction**2, 1) + least)
+        # Electrons push each other's levels much further, and their spin gap hides more heat.
+        strength = jnp.minimum(self.interaction**2, 16 if self.spins == 2 else 1)
+        return jax.lax.stop_gradient(1e-3 * strength + least)
 
     def exists(self, offsets: Offsets) -> Float[Array, "*offset site"]:
         """1 where site i + offset is on the lattice, and 0 past the ends of an open chain."""

@@ -111,7 +111,7 @@ def _relax(settings: _Settings, form: Form, problems: Problem) -> Relaxed:
     relaxed = batch_map(
         relax,
         (form, settings.tolerance, settings.max_steps),
-        (problems, None),
+        (problems,),
         chunking(problems),
         label="minimising",
         optimizer=settings.optimizer,

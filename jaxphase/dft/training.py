@@ -23,7 +23,7 @@ from jaxphase.numerics.checks import ConvergenceError, require, whole_number
 
 Kind = Literal["kohn-sham", "orbital-free", "maps"]
 
-_ROUNDS = 6
+_ROUNDS, _STEPS_A_ROUND = 6, 1200  # the fewest, and the most on average
 _SITES_A_STEP = 320, 1000  # the least, and the most: in between, a 64th of all
 _STEPS_A_CALL = 250
 _MOST_HELD_OUT = 500
@@ -146,16 +146,14 @@ def _fit(
     sites = counts @ [group.problem.sites for group in taught]
     drawn = np.ceil(np.clip(sites / 64, *_SITES_A_STEP) * counts / sites).astype(int)
     state, best = optimizer.init(form.network.parameters), form
-    prepared: list = [None] * len(taught + held)
 
     # Early rounds are short, while the minima still move quickly.
-    rounds = _ROUNDS if lesson.prepare else 1
+    rounds = max(_ROUNDS, steps // _STEPS_A_ROUND) if lesson.prepare else 1
     ends = np.unique(np.ceil(steps * np.linspace(0, 1, rounds + 1) ** 2).astype(int))
     with progress_bar("training", steps) as bar:
         for first, last in itertools.pairwise(ends):
             prepared = [
-                lesson.prepare(form, group, before) if lesson.prepare else group
-                for group, before in zip(taught + held, prepared, strict=True)
+                lesson.prepare(form, group) if lesson.prepare else group for group in taught + held
             ]
             single = jax.device_put(jax.tree.map(lambda leaf: leaf.astype(np.float32), prepared))
             examples, unseen = single[: len(taught)], single[len(taught) :]
