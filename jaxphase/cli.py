@@ -44,7 +44,7 @@ def main() -> None:
 @app.command()
 def demo(
     out: Annotated[Path, typer.Option(help="Where the figure goes.")] = Path("jaxphase-demo.png"),
-    seed: Annotated[int, typer.Option(help="Seeds the potentials and the training.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds every random choice.")] = 0,
 ) -> None:
     """Run both methods end to end, each checked against the exact answer."""
     from jaxphase.studies.demo import run
@@ -101,7 +101,7 @@ def extrapolate(
             error=error,
             depth=depth,
         )
-        print(json.dumps(found.as_dict()) if as_json else found)
+        print(json.dumps(found.as_dict(), ensure_ascii=False) if as_json else found)
         if plot:
             from jaxphase.plot import overview
 

@@ -87,9 +87,8 @@ def require(column: pd.Series, holds: Bool[np.ndarray, " row"], complaint: str) 
 
 
 def _lines(path: Path) -> list[str]:
-    too_large = ValueError(
-        f"{path} has more than {_MOST_LINES:,} lines or {_LARGEST_FILE >> 20} MiB. Thin out its rows."
-    )
+    limits = f"{_MOST_LINES:,} lines or {_LARGEST_FILE >> 20} MiB"
+    too_large = ValueError(f"{path} has more than {limits}. Thin out its rows.")
     not_text = ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
     if path.stat().st_size > _LARGEST_FILE:
         raise too_large

@@ -11,7 +11,7 @@ from jaxphase.dft.form import Form, Variable
 from jaxphase.dft.mixing import local_anderson
 from jaxphase.dft.problem import Bands, Problem, Scalar
 from jaxphase.dft.symmetry import symmetrised
-from jaxphase.numerics.batch import Chunks, chunks_for, each
+from jaxphase.numerics.batch import Chunks, chunks_for, each, each_tangent
 from jaxphase.numerics.device import on_cpu, require_memory
 from jaxphase.numerics.linear import solve_response
 from jaxphase.numerics.minimise import Evaluation, minimise
@@ -127,7 +127,6 @@ def response(
 ) -> Relaxed:
     """How the minimum follows a small change of the problem, by keeping the way uphill at zero."""
 
-    @jax.checkpoint  # so that nothing is computed for a derivative that goes unused
     def one(problem: Problem, change: Problem, minimum: Relaxed) -> Relaxed:
         problem, variable = problem.guessing(minimum.guess), minimum.variable
         _, follow = jax.linearize(observe, form, problem, variable)
@@ -149,4 +148,4 @@ def response(
         return explicit + minimum.density @ change.potential - minimum.entropy * change.temperature
 
     items = problems, changes, minima
-    return each(one, *items)._replace(free_energy=each(slope, *items))
+    return each_tangent(one, *items)._replace(free_energy=each(slope, *items))

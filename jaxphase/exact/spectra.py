@@ -13,7 +13,7 @@ from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
 from jaxphase.exact.plan import Job, Method, Plan, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Lattice
-from jaxphase.numerics.batch import Chunks, batch_map, each, fold_vmap, redo_where
+from jaxphase.numerics.batch import Chunks, batch_map, each, each_tangent, fold_vmap, redo_where
 from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
 from jaxphase.numerics.lanczos import Schedule
 from jaxphase.numerics.levels import Levels, lowest_levels
@@ -141,11 +141,7 @@ def _slopes(
         partners = close(levels, resolution)[: plan.job.levels]
         return partners @ levels / partners.sum(axis=1)
 
-    @jax.checkpoint  # or JAX 0.10 would strip the rules that a second derivative needs
-    def slopes(row: Array, change: Array) -> Array:
-        return jax.jvp(means, (row,), (change,))[1]
-
-    return each(slopes, couplings, change)
+    return each_tangent(lambda row, change: jax.jvp(means, (row,), (change,))[1], couplings, change)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -20,7 +20,7 @@ from jaxphase.exact.plan import Job, dense_bytes, describe, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Lattice, ThermalState, temperature_grid
 from jaxphase.numerics import chebyshev
-from jaxphase.numerics.batch import Chunks, batch_map, each, fold_vmap, redo_where
+from jaxphase.numerics.batch import Chunks, batch_map, each, each_tangent, fold_vmap, redo_where
 from jaxphase.numerics.checks import (
     AnyArray,
     ConvergenceError,
@@ -219,7 +219,6 @@ def _tangents(
         )
         return boltzmann.select(frozen, cold, require(warm, enough, _TOO_COLD))
 
-    @jax.checkpoint  # so that nothing is computed for a derivative that goes unused
     def one(primals: tuple, tangents: tuple, frozen: Array) -> ThermalState:
         def state(*moving: Array | None) -> ThermalState:
             couplings, temperatures = eqx.combine(moving, primals)
@@ -233,4 +232,4 @@ def _tangents(
         moving = tuple(None if t is None else p for p, t in zip(primals, tangents, strict=True))
         return jax.jvp(state, moving, tangents)[1]
 
-    return each(one, *items)
+    return each_tangent(one, *items)

@@ -181,6 +181,15 @@ def each(function: Callable[..., Result], *items: PyTree) -> Result:
     return jax.vmap(function)(*items)
 
 
+def each_tangent(function: Callable[..., Result], *items: PyTree) -> Result:
+    """`each`, inside a derivative rule.
+
+    Behind a checkpoint nothing is solved for a derivative that goes unused, and JAX 0.10 keeps
+    the rules that a second derivative needs.
+    """
+    return each(jax.checkpoint(function), *items)
+
+
 def fold_vmap(function: Callable[..., Result], *items: PyTree, shared: tuple = ()) -> Result:
     """Call `function(*shared, *items)` so that `vmap` only lengthens the batch of `items`.
 

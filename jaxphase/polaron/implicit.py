@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxphase.numerics.batch import batch_map, each, fold_vmap
+from jaxphase.numerics.batch import batch_map, each, each_tangent, fold_vmap
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, no_tangent, require
 from jaxphase.polaron.hamiltonian import Space
 from jaxphase.polaron.reduced import Minimum
@@ -99,17 +99,15 @@ def _slopes(
 
 
 def _all_slopes(space: Space, *items: tuple, function: Observable) -> Triple:
-    @jax.checkpoint  # so that nothing is solved for a derivative that goes unused
     def slopes(point: Point, hint: Hint, change: Point) -> Triple:
         return jax.jvp(lambda point: function(space, point, hint), (point,), (change,))[1]
 
-    return each(slopes, *items)
+    return each_tangent(slopes, *items)
 
 
 def _drifts(space: Space, *items: tuple) -> Float[Array, " item"]:
     """A minimum moves so as to keep the slope at zero, unless symmetry pins it to 0 or π."""
 
-    @jax.checkpoint
     def drift(point: Point, hint: Hint, change: Array) -> Array:
         _, follow = jax.linearize(lambda point: observe(space, point, hint)[2], point)
         tilt, curvature = (
@@ -119,4 +117,4 @@ def _drifts(space: Space, *items: tuple) -> Float[Array, " item"]:
         free = (point.momentum > 0) & (point.momentum < jnp.pi)
         return -tilt * (free / jnp.where(free, curvature, 1))
 
-    return each(drift, *items)
+    return each_tangent(drift, *items)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxphase import dft, exact, plot
-from jaxphase.studies.learning import learned, mean_error, ring, unseen
+from jaxphase.studies.learning import learned, mean_error, minima, ring, unseen
 from jaxphase.studies.report import Report, Row, panels
 
 
@@ -66,34 +66,9 @@ def transfer(quick: bool = False) -> Report:
 def minimisation(quick: bool = False) -> Report:
     """Fig. 4: functionals from 10 sites, minimised on 14."""
     model, eps = ring(14), unseen(14)
-    truth = exact.ground_state(model, eps)
-    states = {
+    states = {"exact": exact.ground_state(model, eps)} | {
         name: dft.ground_state(model, eps, functional=learned(10, kind, radius, quick, 1.0))
         for name, kind, radius in [("a = 2", "orbital-free", 2), ("Kohn-Sham", "kohn-sham", None)]
     }
-    figure, (energies, distances, profile) = panels(1, 3)
-    plot.parity(
-        truth.energy / 14,
-        {name: s.energy / 14 for name, s in states.items()},
-        "energy a site",
-        energies,
-    )
-    plot.distances(
-        truth.density, {"uniform": 0.5} | {n: s.density for n, s in states.items()}, distances
-    )
-    plot.densities({name: s.density[0] for name, s in ({"exact": truth} | states).items()}, profile)
-    rows = []
-    for (name, state), paper in zip(states.items(), ["4.7e-3", ""], strict=True):
-        rows += [
-            Row(
-                f"error of energy a site, {name}",
-                paper,
-                f"{mean_error(state.energy, truth.energy) / 14:.1e}",
-            ),
-            Row(
-                f"error of density, {name}", ours=f"{mean_error(state.density, truth.density):.1e}"
-            ),
-        ]
-    mean = f"{states['Kohn-Sham'].energy.mean() / 14:.5f}"
-    rows.append(Row("mean energy a site, Kohn-Sham", "", mean, f"{truth.energy.mean() / 14:.5f}"))
-    return Report("Minimisation (functional paper, Fig. 4)", figure, rows)
+    found = {name: (state.energy, state.density) for name, state in states.items()}
+    return minima("Minimisation (functional paper, Fig. 4)", "energy", found, ("4.7e-3", ""))

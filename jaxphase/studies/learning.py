@@ -7,8 +7,9 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from jaxphase import dft
+from jaxphase import dft, plot
 from jaxphase.models import Spinless, disorder
+from jaxphase.studies.report import Report, Row, panels
 
 WIDTH = 4.0
 
@@ -43,6 +44,31 @@ def learned(
     return dft.train(
         data, jax.random.key(3), kind=kind, radius=radius, steps=800 if quick else 6000
     )
+
+
+def minima(title: str, quantity: str, states: dict[str, tuple], papers: tuple[str, str]) -> Report:
+    """Figs. 4 and 7, from (energy, density) by name: "exact", then the paper's kind, then ours."""
+    energies = {name: energy / density.shape[-1] for name, (energy, density) in states.items()}
+    densities = {
+        name: density.reshape(-1, density.shape[-1]) for name, (_, density) in states.items()
+    }
+    figure, (parity, distances, profile) = panels(1, 3)
+    plot.densities({name: rows[0] for name, rows in densities.items()}, profile)
+    energy, density, label = energies.pop("exact"), densities.pop("exact"), f"{quantity} a site"
+    plot.parity(energy, energies, label, parity)
+    plot.distances(density, {"uniform": 0.5} | densities, distances)
+    rows = []
+    for name, paper in zip(energies, (papers, ("", "")), strict=True):
+        rows += [
+            Row(
+                f"{name}: mean {label}", "", f"{energies[name].mean():.5f}", f"{energy.mean():.5f}"
+            ),
+            Row(f"{name}: its error", paper[0], f"{mean_error(energies[name], energy):.1e}"),
+            Row(
+                f"{name}: error of density", paper[1], f"{mean_error(densities[name], density):.1e}"
+            ),
+        ]
+    return Report(title, figure, rows)
 
 
 def mean_error(predicted: ArrayLike, exact: ArrayLike) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxphase import dft, exact, plot
 from jaxphase.models import ThermalState
-from jaxphase.studies.learning import learned, mean_error, ring, unseen
+from jaxphase.studies.learning import learned, mean_error, minima, ring, unseen
 from jaxphase.studies.report import Report, Row, panels
 
 _RANGE = 1.0, 2.0
@@ -99,36 +99,11 @@ def locality(quick: bool = False) -> Report:
 
 def minimisation(quick: bool = False) -> Report:
     """Fig. 7: free energies from 10 sites, minimised on 14 at 1 ≤ T ≤ 2."""
-    _, truth = _exact(14, quick)
     states = {
+        "exact": _exact(14, quick)[1],
         "a = 2": _minimised("orbital-free", 2, quick),
         "Kohn-Sham": _minimised("kohn-sham", None, quick),
     }
-    figure, (energies, distances, profile) = panels(1, 3)
-    values = {name: state.free_energy / 14 for name, state in states.items()}
-    plot.parity(truth.free_energy / 14, values, "free energy a site", energies)
-    plot.distances(
-        truth.density, {"uniform": 0.5} | {n: s.density for n, s in states.items()}, distances
-    )
-    plot.densities(
-        {name: s.density[0, 0] for name, s in ({"exact": truth} | states).items()}, profile
-    )
-    rows = []
-    for (name, state), paper in zip(states.items(), ["0.029", ""], strict=True):
-        rows += [
-            Row(
-                f"error of density, {name}",
-                paper,
-                f"{mean_error(state.density, truth.density):.1e}",
-            ),
-            Row(
-                f"error of free energy a site, {name}",
-                "biased" if paper else "",
-                f"{mean_error(values[name], truth.free_energy / 14):.1e}",
-            ),
-        ]
-    mean = f"{values['Kohn-Sham'].mean():.5f}"
-    rows.append(
-        Row("mean free energy a site, Kohn-Sham", "", mean, f"{truth.free_energy.mean() / 14:.5f}")
-    )
-    return Report("Minimisation at finite temperature (functional paper, Fig. 7)", figure, rows)
+    found = {name: (state.free_energy, state.density) for name, state in states.items()}
+    title = "Minimisation at finite temperature (functional paper, Fig. 7)"
+    return minima(title, "free energy", found, ("biased", "0.029"))
