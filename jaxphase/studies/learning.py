@@ -59,14 +59,12 @@ def minima(title: str, quantity: str, states: dict[str, tuple], papers: tuple[st
     plot.distances(density, {"uniform": 0.5} | densities, distances)
     rows = []
     for name, paper in zip(energies, (papers, ("", "")), strict=True):
+        errors = mean_error(energies[name], energy), mean_error(densities[name], density)
+        means = f"{energies[name].mean():.5f}", f"{energy.mean():.5f}"
         rows += [
-            Row(
-                f"{name}: mean {label}", "", f"{energies[name].mean():.5f}", f"{energy.mean():.5f}"
-            ),
-            Row(f"{name}: its error", paper[0], f"{mean_error(energies[name], energy):.1e}"),
-            Row(
-                f"{name}: error of density", paper[1], f"{mean_error(densities[name], density):.1e}"
-            ),
+            Row(f"{name}: mean {label}", "", *means),
+            Row(f"{name}: its error", paper[0], f"{errors[0]:.1e}"),
+            Row(f"{name}: error of density", paper[1], f"{errors[1]:.1e}"),
         ]
     return Report(title, figure, rows)
 
