@@ -55,6 +55,7 @@ def test_a_mistake_gets_one_line(question, options, message):
     assert message in result.stderr and result.stderr.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_reproduce_saves_a_figure_and_prints_the_papers_number_beside_ours(tmp_path):
     result = run("reproduce", "magnet", "--out", tmp_path / "new", "--quick")
     assert re.search(r"Tc +about 1\.25 +1\.2(49|50)\d \(.*\) +1\.2500", result.stdout)
@@ -64,6 +65,7 @@ def test_reproduce_saves_a_figure_and_prints_the_papers_number_beside_ours(tmp_p
     )
 
 
+@pytest.mark.slow
 def test_the_demo_beats_hartree_fock_and_finds_the_polaron_transition(tmp_path):
     result = run("demo", "--out", tmp_path / "demo.png")
     learned, plain = (

@@ -17,7 +17,7 @@ ODD_VALUES = [None, -1, 0, 10**12, 0.5, "text", [], [[]], {}, True]
 @pytest.mark.parametrize("wanted", [["K", "E"], ["1", "2"]])
 def test_tables(tmp_path, wanted):
     dice, path, read = random.Random(0), tmp_path / "table", 0
-    for _ in range(300):
+    for _ in range(700):
         text = list("K,E\n0,-2.25\n1.5,1e-3\n3,4\n")
         for _ in range(dice.randint(1, 4)):
             place = dice.randrange(len(text))

@@ -37,7 +37,7 @@ def train(
     radius: int | Literal["all"] | None = None,
     widths: Sequence[int] | None = None,
     optimizer: optax.GradientTransformation | None = None,
-    steps: int = 4000,
+    steps: int | None = None,
 ) -> Any:
     """Learn a `Functional` from `data`, for lattices of any length, or `ThermalMaps`.
 
@@ -48,14 +48,15 @@ def train(
     lesson, parts = _lesson(data, kind)
     thermal, orbitals = parts[0].temperature is not None, kind == "kohn-sham"
     # Given more of γ, a network would learn the length of the small rings from it.
-    usual_radius, usual_widths = (1, (64,)) if orbitals and not thermal else (2, (32, 32))
+    usual = (1, (64,), 8000) if orbitals and not thermal else (2, (32, 32), 4000)
+    usual_radius, usual_widths, usual_steps = usual
     radius, sites = _reach(parts, usual_radius if radius is None else radius)
     view = {"radius": radius}
     if orbitals:
         one_length = len({part.model.sites for part in parts}) == 1
         view["diagonals"] = 1 if thermal and one_length else 3
     widths = [whole_number(w, "widths", 1) for w in (usual_widths if widths is None else widths)]
-    steps = whole_number(steps, "steps", least=1)
+    steps = whole_number(usual_steps if steps is None else steps, "steps", least=1)
     optimizer = _default_optimizer(steps) if optimizer is None else optimizer
     random = np.random.default_rng(np.asarray(jax.random.bits(key, (4,), np.uint32)))
     taught, held = _split(parts, random)
