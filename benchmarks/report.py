@@ -71,6 +71,7 @@ def throughput(rows: pd.DataFrame) -> Figure:
         xlabel="rings, momenta or calls a second, warm",
         ylim=(rows["name"].nunique(), -1),
     )
+    ax.minorticks_off()
     ax.grid(color=GREY, alpha=0.3)
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return figure

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, PyTree
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxphase.numerics.checks import is_traced
 from jaxphase.numerics.device import (

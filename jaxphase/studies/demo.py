@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxphase import dft, exact, plot, polaron, transitions
 from jaxphase.models import GroundState, Spinless, disorder
