@@ -1,8 +1,11 @@
 """The functional paper at zero temperature, with the Kohn-Sham functional beside its own."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from jaxphase import dft, exact, plot
+from jaxphase.numerics.checks import ConvergenceError
 from jaxphase.studies.learning import learned, mean_error, minima, ring, unseen
 from jaxphase.studies.report import Report, Row, panels
 
@@ -21,10 +24,12 @@ def _universal(
         functional = learned(trained_on, "orbital-free", radius, quick, V)
         name = "non-local" if radius == "all" else f"a = {radius}"
         values[name] = functional.universal(model, truth.density) / sites
-    ours = dft.ground_state(model, eps, functional=learned(trained_on, "kohn-sham", None, quick, V))
-    return (truth.energy - external) / sites, values | {
-        "Kohn-Sham": (ours.energy - external) / sites
-    }
+    # Six sites can teach too little for a sound minimum at strong coupling. It is then left out.
+    with suppress(ConvergenceError):
+        functional = learned(trained_on, "kohn-sham", None, quick, V)
+        energy = dft.ground_state(model, eps, functional=functional).energy
+        values["Kohn-Sham"] = (energy - external) / sites
+    return (truth.energy - external) / sites, values
 
 
 def locality(quick: bool = False) -> Report:
@@ -48,7 +53,6 @@ def transfer(quick: bool = False) -> Report:
             truth, values = _universal(small, large, V, [2], quick)
             name = f"{small} → {large} sites, V = {V:g}"
             plot.parity(truth, values, "f", ax).set_title(name)
-            # At V = 4, f itself comes near zero on some rings.
             errors = (
                 f"{kind} {mean_error(f, truth) / np.abs(truth).mean():.2%}"
                 for kind, f in values.items()
@@ -57,7 +61,7 @@ def transfer(quick: bool = False) -> Report:
                 Row(
                     f"error of f, {name}",
                     "under 1%" if small == 10 else "biased",
-                    ", ".join(errors),
+                    ", ".join(errors) + ", Kohn-Sham unconverged" * (len(values) < 2),
                 )
             )
     return Report("Transfer to longer rings (functional paper, Fig. 3)", figure, rows)
