@@ -65,7 +65,7 @@ def maps(quick: bool = False) -> Report:
 def locality(quick: bool = False) -> Report:
     """Fig. 6: on six sites, a window matters less as the temperature rises."""
     model, eps = ring(6), unseen(6)
-    grid = np.array([0.5, 2, 8] if quick else [0.25, 0.5, 1, 2, 4, 6, 10], float)
+    grid = np.array([0.5, 2, 8] if quick else [0.5, 1, 2, 4, 8], float)
     truth = exact.thermal_state(model, eps, grid)
     errors: dict[str, list[float]] = {"a = 0": [], "a = 1": []} | (
         {} if quick else {"Kohn-Sham": []}
