@@ -30,6 +30,8 @@ def test_the_magnet_turns_soft_at_its_transition():
         ((4, 5), "5 particles do not fit on 4 sites"),
         ((4, -1), "particles must be at least 0"),
         ((4.5, 2), "sites must be a whole number"),
+        ((4, np.array([1, 2])), "particles must be one whole number, not an array"),
+        ((4, np.array(1.5)), "particles must be a whole number"),
         ((2, 1), "a ring needs at least 3 sites"),
         ((4, 2, np.nan), "V holds NaN"),
         ((4, 2, 1j), "V must hold real numbers"),

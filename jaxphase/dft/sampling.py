@@ -1,7 +1,6 @@
 """Making examples with the exact solvers."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from jaxphase import exact, store
 from jaxphase.dft.checkpoint import Checkpoint
 from jaxphase.dft.data import Dataset, Examples, Profiles
 from jaxphase.dft.problem import describable
+from jaxphase.exact.basis import Sector
 from jaxphase.models import Lattice, Spinless, ThermalState, disorder, temperature_grid
 from jaxphase.numerics.batch import fingerprint, progress_bar
 from jaxphase.numerics.checks import whole_number
@@ -70,7 +70,7 @@ def sample(
 
 def _blocks(model: Lattice, count: int, thermal: bool) -> list[np.ndarray]:
     """The rows, in blocks that each keep every device busy for some seconds."""
-    states = math.prod(math.comb(model.sites, number) for number in model.species)
+    states = Sector.of(model).states
     rows = (2**24 if on_cpu() else 2**30) // (states * (300 if thermal else 1))
     return np.array_split(np.arange(count), -(-count // (max(rows, cores()) * len(devices()))))
 

@@ -12,7 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jaxphase.exact.occupations import Carriers
 from jaxphase.models import Lattice
+
+TOO_LARGE = "Use fewer sites, or a learned functional: jaxphase.dft.ground_state."
 
 
 class Sector(NamedTuple):
@@ -25,11 +28,32 @@ class Sector(NamedTuple):
 
     @staticmethod
     def of(model: Lattice) -> "Sector":
-        return Sector(model.sites, model.species, model.boundary, model.flux is not None)
+        sites, species = model.sites, model.species
+        # Counting exactly would take many seconds for a million sites.
+        nats = sum(
+            math.lgamma(sites + 1) - math.lgamma(n + 1) - math.lgamma(sites - n + 1)
+            for n in species
+        )
+        if (digits := nats / math.log(10)) > 100:
+            raise ValueError(
+                f"a lattice of {sites:,} sites is too large for exact diagonalisation: it has about "
+                f"10^{digits:.0f} states. {TOO_LARGE}"
+            )
+        return Sector(sites, species, model.boundary, model.flux is not None)
 
     @property
     def states(self) -> int:
         return math.prod(math.comb(self.sites, particles) for particles in self.species)
+
+    @property
+    def bipartite(self) -> bool:
+        return self.boundary == "open" or self.sites % 2 == 0
+
+    @property
+    def bandwidth(self) -> float:
+        """The width of the spectrum of free fermions on a clean ring, at the most."""
+        angle = math.pi / max(self.sites, 2)
+        return sum(4 * math.sin(angle * particles) / math.sin(angle) for particles in self.species)
 
     def signs(self, particles: int) -> list[int]:
         """For each bond. Crossing the closing one reorders a fermion past all of its kind."""
@@ -37,14 +61,19 @@ class Sector(NamedTuple):
         return [1] * (self.sites - 1) + closing
 
 
+def basis_states(sites: int, particles: int) -> Carriers:
+    """Every way to place the particles. Each state's positions rise."""
+    holes, carriers = 2 * particles > sites, min(particles, sites - particles)
+    count = math.comb(sites, carriers)
+    choices = itertools.combinations(range(sites - 1, -1, -1), carriers)
+    falling = np.fromiter(itertools.chain.from_iterable(choices), np.int32, count * carriers)
+    positions = falling.reshape(count, carriers)[:: 1 if holes else -1, ::-1]
+    charges = np.full(carriers, -1 if holes else 1, np.int8)
+    return Carriers(positions, charges, np.full(sites, holes, np.int8))
+
+
 def configurations(sites: int, particles: int) -> Bool[np.ndarray, "state site"]:
-    """Every way to place the particles."""
-    count = math.comb(sites, particles)
-    choices = itertools.combinations(range(sites - 1, -1, -1), particles)
-    places = np.fromiter(itertools.chain.from_iterable(choices), np.int32, count * particles)
-    occupied = np.zeros((count, sites), bool)
-    np.put_along_axis(occupied, places.reshape(count, particles)[::-1], True, axis=1)
-    return occupied
+    return basis_states(sites, particles).rows().astype(bool)
 
 
 class Hops(NamedTuple):
@@ -53,24 +82,28 @@ class Hops(NamedTuple):
     directions: Int[np.ndarray, "slot state"]  # +1 for c†ᵢ₊₁cᵢ, and −1 for its reverse
 
 
-def hops(occupied: Bool[np.ndarray, "state site"], signs: list[int]) -> Hops:
+def hops(states: Carriers, signs: list[int]) -> Hops:
     """The states one hop from each state.
 
-    Bond i joins sites i and i + 1, and carries −signs[i]. One bond a site closes the ring.
+    Bond i joins sites i and i + 1, and carries −signs[i]. One bond for each site closes the ring.
     """
-    count, sites = occupied.shape
-    particles = int(occupied[0].sum())
-    slots = min(len(signs), 2 * particles, 2 * (sites - particles))
-    targets = np.tile(np.arange(count, dtype=np.uint32), (slots, 1))
-    elements, directions = np.zeros((2, slots, count), np.int8)
-    used = np.zeros(count, int)
-    for site, sign in enumerate(signs):
-        here, ahead = occupied[:, site], occupied[:, (site + 1) % sites]
-        before, after = np.flatnonzero(here > ahead), np.flatnonzero(here < ahead)
-        for states, reached, direction in (after, before, 1), (before, after, -1):
-            place = used[states], states
-            targets[place], elements[place], directions[place] = reached, -sign, direction
-            used[states] += 1
+    positions, sites = states.positions, states.sites
+    count, carriers = positions.shape
+    # For a step of each carrier up, and then for one down: the bond, and whether it is open.
+    bonds = np.hstack([positions, (positions - 1) % sites])
+    room = (np.roll(positions, -1, axis=1) - positions) % sites != 1
+    allowed = np.hstack([room, np.roll(room, 1, axis=1)]) & (bonds < len(signs))
+    sources, moves = np.nonzero(allowed)
+    slots, bonds, down = allowed.cumsum(axis=1)[allowed] - 1, bonds[allowed], moves >= carriers
+    ups, downs = np.split(np.lexsort((bonds, down)), 2)
+
+    shape = min(len(signs), 2 * carriers), count
+    targets = np.tile(np.arange(count, dtype=np.uint32), (shape[0], 1))
+    elements, directions = np.zeros((2, *shape), np.int8)
+    targets[slots[ups], sources[ups]] = sources[downs]
+    targets[slots[downs], sources[downs]] = sources[ups]
+    elements[slots, sources] = -np.array(signs, np.int8)[bonds]
+    directions[slots, sources] = np.where(down == states.background.any(), -1, 1)
     return Hops(targets, elements, directions)
 
 

@@ -62,7 +62,7 @@ def by_diagonalising(
     temperatures: Temperatures,
     differentiable: bool = False,
 ) -> Sums:
-    width = jax.lax.stop_gradient(hamiltonian.width(couplings[None]))
+    width = jax.lax.stop_gradient(hamiltonian.width(couplings[None])[0])
     coldest = jax.lax.stop_gradient(temperatures.min())
     # Between closer levels the derivative would lose more to rounding than it does by merging them.
     resolution = degeneracy(width) + rounding() ** 0.5 * jnp.minimum(coldest, 1)
@@ -124,7 +124,7 @@ def by_series(
         moments = chebyshev.moments(
             lambda v: 2 / radius * shifted(v), units, length, differentiable
         )
-        own = [jnp.ones(len(block)), whole.occupations[block], hamiltonian.contacts[block]]
+        own = [jnp.ones(len(block)), whole.occupations.rows(block), hamiltonian.contacts[block]]
         return total + moments @ jnp.column_stack(own), None
 
     zero = jnp.zeros((chebyshev.TERMS, hamiltonian.sites + 2))

@@ -15,7 +15,8 @@ from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
 from jaxphase.models import Correlations
 from jaxphase.numerics.batch import each
 from jaxphase.numerics.checks import AnyArray, rounding
-from jaxphase.numerics.lanczos import Level, Schedule, Vectors, lowest_level
+from jaxphase.numerics.isolation import is_isolated
+from jaxphase.numerics.lanczos import Schedule, Vectors, lowest_level
 from jaxphase.numerics.levels import Levels, lowest_levels
 from jaxphase.numerics.perturbation import outside_tangent
 
@@ -55,7 +56,7 @@ def dense(
 ) -> Solution:
     def one(couplings: Array) -> Solution:
         levels, vectors = jnp.linalg.eigh(hamiltonian.matrix(couplings), symmetrize_input=False)
-        size = jnp.sum(levels - levels[0] <= degeneracy(levels[-1] - levels[0]))
+        size = jnp.sum(levels - levels[0] <= degeneracy(hamiltonian.width(couplings[None])))
         return Solution(
             energy=levels[0],
             observed=_average(hamiltonian, correlator, couplings, vectors.T[..., None], size),
@@ -79,27 +80,32 @@ def quick_lanczos(
     """Mixed precision, for a ground state that stands clear of the next level.
 
     The density errs by at most the angle to the true state, and that by residual / gap, which is
-    brought down to `aim`. A gap below the residual goes unseen, so where there may be one, a
-    second start has to agree.
+    brought down to `aim`. The gap that this Krylov space shows can be far too large, so a
+    second one has to confirm it.
     """
     lanes, tolerance = len(couplings), density_tolerance()
     operator = hamiltonian.operator(couplings)
     schedule = Schedule(steps, cycles=25, dtype=jnp.float32)
-    suspect = _may_be_symmetric(couplings[:, : hamiltonian.sites])
 
     def target(value: Array, gap: Array) -> Array:
         return jnp.maximum(aim * gap, jnp.minimum(residual_floor(hamiltonian), tolerance * gap))
 
-    def attempt(index: Array, state: tuple[Level, Array]) -> tuple[Level, Array]:
-        earlier, converged = state
-        level = lowest_level(operator, hamiltonian.start(index, lanes), target, schedule)
-        apart = level.vector - operator.overlap(earlier.vector, level.vector) * earlier.vector
-        agrees = (index == 0) | (operator.dot(apart, apart) <= (2 * tolerance) ** 2)
-        return level, converged & agrees & (level.residual <= tolerance * level.gap)
-
-    zero = jnp.zeros(lanes)
-    state = Level(zero, hamiltonian.start(0, lanes), zero, zero), jnp.ones(lanes, bool)
-    level, converged = jax.lax.fori_loop(0, 1 + suspect.any(), attempt, state)
+    # Configurations of low energy weigh most. The empirical falloff saves about two steps.
+    diagonal = hamiltonian.diagonal(couplings)
+    excess = diagonal - hamiltonian.extremes(couplings)[0]
+    start = hamiltonian.start(0, lanes) / (1 + jnp.abs(excess) / 10) ** 4
+    level = lowest_level(operator, start, target, schedule)
+    converged = level.residual <= tolerance * level.gap
+    converged &= is_isolated(
+        operator,
+        diagonal,
+        hamiltonian.sublattice(),
+        level,
+        hamiltonian.probe(lanes),
+        clearance=level.residual / tolerance / 8,
+        risk=max(1e-4, 10 * tolerance),
+        max_steps=steps * schedule.cycles,
+    )
     return Solution(
         energy=level.value,
         observed=_observe(hamiltonian, correlator, couplings, level.vector),
@@ -205,15 +211,3 @@ def _average(
     zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(observe, 0))
     total = jax.lax.fori_loop(0, size, lambda slot, s: jax.tree.map(add, s, observe(slot)), zero)
     return jax.tree.map(lambda leaf: leaf[0] / size, total)
-
-
-def _may_be_symmetric(potential: Float[Array, "item site"]) -> Bool[Array, " item"]:
-    """Whether two sites match, as they are or with particles and holes exchanged.
-
-    Levels closer than the residual come from a symmetry, of the whole potential or of two wells
-    in it, and every symmetry matches some sites.
-    """
-    centred = potential - potential.mean(axis=1, keepdims=True)
-    values = jnp.concatenate([centred, -centred], axis=1)
-    close = jnp.abs(centred[:, :, None] - values[:, None, :]) < 100 * density_tolerance()
-    return close.sum(axis=(1, 2)) > potential.shape[1]

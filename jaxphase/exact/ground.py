@@ -73,8 +73,7 @@ def _aim(sector: Sector, count: int, differentiated: bool) -> float:
     # Finite differences magnify the iteration's error, so it is driven down where that is cheap.
     if differentiated or count * sector.states <= 30_000:
         return 1e-11
-    # Spin multiplets that lie within the residual share a density, but not an energy.
-    return eigensolvers.density_tolerance() / (10 if len(sector.species) == 2 else 1)
+    return eigensolvers.density_tolerance() / len(sector.species)  # each adds its error
 
 
 def _run(plan: Plan, keep_vector: bool, couplings: Couplings) -> Solution:

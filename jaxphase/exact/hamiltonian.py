@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
+from jaxphase.exact.occupations import Occupations
 from jaxphase.numerics.checks import AnyArray
 from jaxphase.numerics.lanczos import Lanes, Operator, Vectors
 from jaxphase.numerics.linear import take, unfused
@@ -29,7 +30,7 @@ class Block(eqx.Module):
     targets: Int[AnyArray, "slot row"]
     elements: Int[AnyArray, "slot row"]
     directions: Int[AnyArray, "slot row"]
-    occupations: Int[AnyArray, "row site"]
+    occupations: Occupations
 
     def enter(self, vectors: Vectors) -> Vectors:
         """From the arrangement in which vectors are kept into this block's."""
@@ -66,6 +67,16 @@ class TransposedBlock(Block):
     leave = enter
 
 
+class PairedBlock(Block):
+    """Vectors are kept with two of its rows in each of theirs."""
+
+    def enter(self, vectors: Vectors) -> Vectors:
+        return vectors.reshape(2 * len(vectors), -1)
+
+    def leave(self, vectors: Vectors) -> Vectors:
+        return vectors.reshape(len(vectors) // 2, -1)
+
+
 class PermutedBlock(Block):
     entering: Int[AnyArray, "row tile"]
     leaving: Int[AnyArray, "row tile"]
@@ -84,11 +95,13 @@ class Hamiltonian(eqx.Module):
     contacts: Int[AnyArray, "row tile"]  # what V or U multiplies
     physical: Bool[AnyArray, "row tile"]  # False where a row is padded; vectors vanish there
     noise: Float[AnyArray, "row tile"]
+    bandwidth: Float[AnyArray, ""]  # of the hopping term's spectrum
     has_flux: bool = eqx.field(static=True)
+    bipartite: bool = eqx.field(static=True)
 
     @property
     def sites(self) -> int:
-        return self.blocks[0].occupations.shape[1]
+        return self.blocks[0].occupations.sites
 
     @property
     def dtype(self) -> jnp.dtype:
@@ -103,9 +116,14 @@ class Hamiltonian(eqx.Module):
         potential, interaction = couplings[:, : self.sites], couplings[:, self.sites]
         total = self.contacts * interaction
         for block in self.blocks:
-            on_rows = block.occupations.astype(couplings.dtype) @ potential.T
+            on_rows = block.occupations.energies(potential.T)
             total += block.leave(jnp.broadcast_to(on_rows, block.enter(total).shape))
         return total
+
+    def sublattice(self) -> Bool[Array, "row tile"] | None:
+        """The states with an even number of particles on odd sites, if every hop changes that."""
+        odd_sites = jnp.append(jnp.arange(self.sites) % 2, 0).astype(jnp.float32)
+        return self.diagonal(odd_sites[None]).astype(int) & 1 == 0 if self.bipartite else None
 
     def hop(self, couplings: Couplings, vectors: Vectors) -> Vectors:
         if len(self.blocks) == 1 and not self.has_flux:
@@ -135,19 +153,26 @@ class Hamiltonian(eqx.Module):
 
         return Operator(shifted, len(couplings))
 
-    def width(self, couplings: Float[Array, "1 term"]) -> Float[Array, ""]:
-        """About that of the spectrum."""
-        return jnp.ptp(self.diagonal(couplings)) + self.most_hops
+    def extremes(self, couplings: Couplings) -> tuple[Lanes, Lanes]:
+        """The least and the greatest element of the diagonal."""
+        diagonal = self.diagonal(couplings)
+        filled = jnp.where(self.physical, diagonal, diagonal[0, : len(couplings)])
+        by_lane = filled.reshape(-1, len(couplings))
+        return by_lane.min(axis=0), by_lane.max(axis=0)
+
+    def width(self, couplings: Couplings) -> Lanes:
+        """That of the spectrum within about √2, and the same in every layout and for every method."""
+        least, greatest = self.extremes(couplings)
+        return jnp.hypot(greatest - least, self.bandwidth)
 
     def counts(self, weights: Float[Array, "row column"], lanes: int) -> Float[Array, "lane term"]:
         """Σ weight · (n₁, …, n_L, contacts) over the states: the transpose of `diagonal`."""
-        columns = (
-            block.enter(weights).T @ block.occupations.astype(weights.dtype)
-            for block in self.blocks
-        )
-        density = functools.reduce(
-            add, (c.reshape(-1, lanes, self.sites).sum(axis=0) for c in columns)
-        )
+
+        def on_sites(block: Block) -> Float[Array, "lane site"]:
+            rows = block.enter(weights)
+            return block.occupations.densities(rows.reshape(len(rows), -1, lanes).sum(axis=1))
+
+        density = functools.reduce(add, map(on_sites, self.blocks))
         contacts = (self.contacts * weights).sum(axis=0).reshape(-1, lanes).sum(axis=0)
         return jnp.column_stack([density, contacts])
 
@@ -165,3 +190,7 @@ class Hamiltonian(eqx.Module):
         vector = self.physical * (jnp.roll(self.noise, attempt) + 2 * (attempt == 0))
         rows, tile = vector.shape
         return jnp.broadcast_to(vector, (rows, tile * lanes)).astype(self.dtype)
+
+    def probe(self, lanes: int) -> Vectors:
+        """Random vectors with standard normal parts, independent of the first `start`."""
+        return self.start(1, lanes) + (1j * self.start(2, lanes) if self.has_flux else 0)

@@ -11,10 +11,17 @@ from functools import lru_cache
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
-from jaxphase.exact.basis import Sector, configurations, hops
-from jaxphase.exact.hamiltonian import Block, Hamiltonian, PermutedBlock, TransposedBlock
+from jaxphase.exact.basis import Hops, Sector, basis_states, configurations, hops
+from jaxphase.exact.hamiltonian import (
+    Block,
+    Hamiltonian,
+    PairedBlock,
+    PermutedBlock,
+    TransposedBlock,
+)
+from jaxphase.exact.occupations import Carriers, Table
 
 TILE = 32  # XLA's CPU backend unrolls shorter rows instead of vectorising them
 
@@ -26,7 +33,8 @@ _Layout = tuple[list[Block], Int[np.ndarray, "row tile"], Int[np.ndarray, "row t
 def build(sector: Sector, cut: bool) -> Hamiltonian:
     blocks, contacts, numbers = _layout(sector, cut)
     noise = np.random.default_rng(0).normal(size=numbers.shape)
-    hamiltonian = Hamiltonian(tuple(blocks), contacts, numbers >= 0, noise, sector.has_flux)
+    traits = sector.bandwidth, sector.has_flux, sector.bipartite
+    hamiltonian = Hamiltonian(tuple(blocks), contacts, numbers >= 0, noise, *traits)
     with jax.ensure_compile_time_eval():
         return jax.device_put(hamiltonian)
 
@@ -41,7 +49,7 @@ def cut_length(sector: Sector) -> int:
     if len(sector.species) == 2:
         return sector.states
     sites, (particles,) = sector.sites, sector.species
-    return TILE * max(
+    rows = max(
         sum(
             math.comb(len(arc), inside)
             * -(-math.comb(sites - len(arc), particles - inside) // TILE)
@@ -49,6 +57,7 @@ def cut_length(sector: Sector) -> int:
         )
         for arc in _arcs(sector)
     )
+    return TILE * (rows + rows % 2)
 
 
 def _layout(sector: Sector, cut: bool) -> _Layout:
@@ -56,33 +65,44 @@ def _layout(sector: Sector, cut: bool) -> _Layout:
         return _two_spins(sector, cut)
     if cut:
         return _two_arcs(sector)
-    occupied = configurations(sector.sites, *sector.species)
-    signs = sector.signs(*sector.species)
-    contacts, numbers = _neighbours(occupied, len(signs)), np.arange(len(occupied))
-    return [Block(*hops(occupied, signs), occupied)], contacts[:, None], numbers[:, None]
+    states, signs = basis_states(sector.sites, *sector.species), sector.signs(*sector.species)
+    moves = hops(states, signs)
+    contacts = _neighbours(states, moves, len(signs))[:, None]
+    return [Block(*moves, states.fastest())], contacts, np.arange(len(contacts))[:, None]
 
 
-def _neighbours(occupied: Bool[np.ndarray, "state site"], bonds: int) -> Int[np.ndarray, " state"]:
-    return (occupied & np.roll(occupied, -1, axis=1))[:, :bonds].sum(axis=1, dtype=np.int16)
+def _neighbours(states: Carriers, moves: Hops, bonds: int) -> Int[np.ndarray, " state"]:
+    """Σ nᵢnᵢ₊₁. On a bond nᵢ + nᵢ₊₁ is twice that product, plus one if a particle can hop."""
+    starts = (np.arange(states.sites) < bonds).astype(np.int32)
+    ends = states.energies((starts + np.roll(starts, 1))[:, None])[:, 0]
+    return (ends - np.count_nonzero(moves.elements, axis=0).astype(np.int32)) // 2
 
 
 def _two_spins(sector: Sector, cut: bool) -> _Layout:
-    up, down = (configurations(sector.sites, particles) for particles in sector.species)
+    up, down = (basis_states(sector.sites, particles) for particles in sector.species)
     up_hops, down_hops = map(hops, (up, down), map(sector.signs, sector.species))
-    contacts = (up.astype(np.float32) @ down.T.astype(np.float32)).astype(np.int16)
+    # The spin with fewer states is a potential for the other.
+    fewer, more = sorted([up, down], key=lambda spin: len(spin.positions))
+    contacts = more.energies(fewer.rows().T.astype(np.int32))
+    contacts = contacts if more is up else contacts.T
     numbers = np.arange(contacts.size, dtype=np.int32).reshape(contacts.shape)
     if cut:
-        return [Block(*up_hops, up), TransposedBlock(*down_hops, down)], contacts, numbers
+        blocks = [Block(*up_hops, up.fastest()), TransposedBlock(*down_hops, down.fastest())]
+        return blocks, contacts, numbers
 
-    row, column = np.divmod(numbers.ravel(), len(down))
+    row, column = np.divmod(numbers.ravel(), len(down.positions))
     targets = np.vstack(
         [numbers[up_hops[0][:, row], column], numbers[row, down_hops[0][:, column]]]
     )
     elements, directions = (
         np.vstack([up_hops[i][:, row], down_hops[i][:, column]]) for i in (1, 2)
     )
-    occupations = up[row].astype(np.int8) + down[column]
-    whole = Block(targets.astype(np.uint32), elements, directions, occupations)
+    both = Carriers(
+        np.hstack([up.positions[row], down.positions[column]]),
+        np.hstack([up.charges, down.charges]),
+        up.background + down.background,
+    )
+    whole = Block(targets.astype(np.uint32), elements, directions, both.fastest())
     return [whole], contacts.reshape(-1, 1), numbers.reshape(-1, 1)
 
 
@@ -102,7 +122,7 @@ def _two_arcs(sector: Sector) -> _Layout:
     left, right = _arcs(sector)
     first, first_contacts, first_codes = _tiled_arc(left, sector, rows)
     second, second_contacts, second_codes = _tiled_arc(right, sector, rows)
-    second[-1][:, left] = False  # the shared end sites count once
+    second[-1].entries[:, left] = 0  # the shared end sites count once
     # Padding has the code −1 in both orders, so sorting pairs it off as well.
     entering, leaving = np.empty((2, rows, TILE), np.uint32)
     numbers = np.empty((rows, TILE), np.int32)
@@ -110,14 +130,15 @@ def _two_arcs(sector: Sector) -> _Layout:
     entering.flat[second_order], leaving.flat[first_order] = first_order, second_order
     numbers.flat[first_order] = np.arange(sector.states - rows * TILE, sector.states).clip(-1)
     contacts = first_contacts[:, None] + second_contacts[leaving // TILE]
-    blocks = [Block(*first), PermutedBlock(*second, entering, leaving)]
-    return blocks, contacts, numbers
+    # XLA scales a row of 64 numbers by one factor several times as fast as two rows of 32.
+    leaving, contacts, numbers = (x.reshape(-1, 2 * TILE) for x in (leaving, contacts, numbers))
+    return [PairedBlock(*first), PermutedBlock(*second, entering, leaving)], contacts, numbers
 
 
 def _tiled_arc(
     arc: list[int], sector: Sector, rows: int
 ) -> tuple[
-    tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    tuple[np.ndarray, np.ndarray, np.ndarray, Table],
     Int[np.ndarray, " row"],
     Int[np.ndarray, " state"],
 ]:
@@ -127,19 +148,20 @@ def _tiled_arc(
     others = np.setdiff1d(np.arange(sector.sites), arc)
     targets = np.zeros((len(signs), rows), np.uint32)
     elements, directions = np.zeros((2, *targets.shape), np.int8)
-    occupations, contacts = np.zeros((rows, sector.sites), bool), np.zeros(rows, np.int16)
+    table, contacts = np.zeros((rows, sector.sites), np.int8), np.zeros(rows, np.int16)
     codes = np.full((rows, TILE), -1)
     row = 0
     for inside in _fillings(len(arc), sector):
-        occupied = configurations(len(arc), inside)
-        reached, values, ways = hops(occupied, signs)
-        own_contacts, own_codes = _neighbours(occupied, len(signs)), occupied @ (1 << np.array(arc))
+        states = basis_states(len(arc), inside)
+        reached, values, ways = moves = hops(states, signs)
+        occupied, own_contacts = states.rows(), _neighbours(states, moves, len(signs))
+        own_codes = occupied @ (1 << np.array(arc))
         spectators = configurations(len(others), particles - inside) @ (1 << others)
         for tile in np.split(spectators, range(TILE, len(spectators), TILE)):
             span = slice(row, row + len(occupied))
             used = slice(len(reached)), span
             targets[used], elements[used], directions[used] = reached + row, values, ways
-            occupations[span, arc], contacts[span] = occupied, own_contacts
+            table[span, arc], contacts[span] = occupied, own_contacts
             codes[span, : len(tile)] = own_codes[:, None] | tile
             row = span.stop
-    return (targets, elements, directions, occupations), contacts, codes.ravel()
+    return (targets, elements, directions, Table(table)), contacts, codes.ravel()

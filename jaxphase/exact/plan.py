@@ -3,18 +3,18 @@
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from jaxphase.exact.basis import Sector
+from jaxphase.exact.basis import TOO_LARGE, Sector
 from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.exact.layouts import TILE, build, cut_length
+from jaxphase.exact.occupations import LONGEST_TABLE
 from jaxphase.numerics.batch import Chunks, chunks_for
 from jaxphase.numerics.device import memory_budget, on_cpu, require_memory
-from jaxphase.numerics.lanczos import STEPS_PER_CHECK
+from jaxphase.numerics.lanczos import STEPS_PER_BLOCK
 
 Method = Literal["auto", "dense", "lanczos"]
 
 _DENSE_STATES_A_LEVEL = 24
 _LEAST_BYTES = 400  # a state
-_ADVICE = "Use fewer sites, or a learned functional: jaxphase.dft.ground_state."
 
 
 class Job(NamedTuple):
@@ -59,14 +59,17 @@ def make_plan(job: Job, count: int) -> Plan:
     sector, states = job.sector, job.sector.states
     if job.method not in ("auto", "dense", "lanczos"):
         raise ValueError(f"method must be 'auto', 'dense' or 'lanczos': got {job.method!r}")
-    require_memory(_LEAST_BYTES * states, describe(sector), _ADVICE)
+    require_memory(_LEAST_BYTES * states, describe(sector), TOO_LARGE)
     if job.method == "lanczos" or (
         job.method == "auto" and states > _DENSE_STATES_A_LEVEL * job.levels
     ):
         return _lanczos_plan(job, count)
     item_bytes = dense_bytes(sector)
-    advice = "Use method='auto', and for a spectrum a small `count`."
-    require_memory(item_bytes, f"for method='dense', {describe(sector)}", advice)
+    if job.method == "dense":
+        purpose, advice = "method='dense'", "Use method='auto', and for a spectrum a small `count`."
+    else:
+        purpose, advice = f"{job.levels:,} levels", "Ask for the lowest few, as with count=10."
+    require_memory(item_bytes, f"for {purpose}, {describe(sector)}", advice)
     most = (2**24 if on_cpu() else 2**30) // item_bytes
     return Plan(job, True, False, chunks_for(count, item_bytes, most))
 
@@ -76,16 +79,17 @@ def _lanczos_plan(job: Job, count: int) -> Plan:
     cut = _cut_is_faster(sector, count)
     length = cut_length(sector) if cut else states
     most_hops = sum(2 * min(n, sector.sites - n) for n in sector.species)
-    tables = length * (30 if cut else 12 * sector.sites + 6 * most_hops)
+    tables = length * (30 if cut else 12 * min(sector.sites, LONGEST_TABLE) + 30 * most_hops)
     # A real entry takes 100 bytes of work space, 4 a step in float32, 8 a step or slot in float64.
     entries, work = length * (1 + sector.has_flux), 100 + 20 * (job.levels - 1)
     if job.correlations:
         work += 25 * sector.sites * max(1, *(n // (sector.sites - n + 1) for n in sector.species))
-    require_memory(tables + (_LEAST_BYTES - 100 + work) * entries, describe(sector), _ADVICE)
+    require_memory(tables + (_LEAST_BYTES - 100 + work) * entries, describe(sector), TOO_LARGE)
     room = (memory_budget() - tables) // entries - work
-    steps = _whole_checks(min(_cycle_length(job), room // 4))
-    slots = min(states, job.levels - 1 + min(2 * sector.sites, room // 32))
-    careful_steps = _whole_checks(min(320, room // 8 - (slots - job.levels)))
+    steps = _whole_blocks(min(_cycle_length(job), room // 4))
+    partners = min(2 * sector.sites, room // 32, max(64, 2**24 // entries))
+    slots = min(states, job.levels - 1 + partners)
+    careful_steps = _whole_blocks(min(320, room // 8 - (slots - job.levels)))
     item_bytes = (work + 4 * steps) * entries
     if cut or count < 4:
         chunks = Chunks(1, item_bytes)
@@ -115,5 +119,5 @@ def _cut_is_faster(sector: Sector, count: int) -> bool:
     return padding <= 3 and (count < 12 or (on_cpu() and padding < 1.7))
 
 
-def _whole_checks(steps: int) -> int:
-    return steps // STEPS_PER_CHECK * STEPS_PER_CHECK + 1
+def _whole_blocks(steps: int) -> int:
+    return steps // STEPS_PER_BLOCK * STEPS_PER_BLOCK + 1

@@ -112,7 +112,7 @@ def _search(
         count=count,
         slots=slots or count,
         residual=residual,
-        lift=width + hamiltonian.most_hops + 1,
+        lift=1.5 * width + 1,
         degeneracy=degeneracy(width) if slots else None,
     )
     return found, (found.residual <= residual) & (found.size <= (slots or count))
@@ -133,7 +133,7 @@ def _slopes(
     """Degenerate levels part ways, but their mean is smooth: each gets its derivatives."""
 
     def means(row: Float[Array, " term"]) -> Float[Array, " level"]:
-        resolution = degeneracy(jax.lax.stop_gradient(hamiltonian.width(row[None])))
+        resolution = degeneracy(jax.lax.stop_gradient(hamiltonian.width(row[None])[0]))
         if plan.dense:
             levels = eigenbasis(hamiltonian.matrix(row), resolution).levels
         else:

@@ -28,10 +28,10 @@ class Batch(NamedTuple, Generic[Model]):
             kind = type(model).__name__
             raise TypeError(f"the first argument must be a Spinless or Hubbard model: got {kind}")
         checked = finite_reals(potential, "the potential")
-        shape = checked.shape
+        shape = checked.shape or (model.sites,)  # a single number is the same on every site
         if shape[-1:] != (model.sites,):
             raise ValueError(
-                f"the potential has {shape[-1] if shape else 'no'} sites but the model has "
+                f"the potential has {shape[-1]} sites but the model has "
                 f"{model.sites}. Its last axis must be the sites: got shape {shape}"
                 + ("; did you mean potential.T?" if shape[:1] == (model.sites,) else ".")
             )

@@ -72,7 +72,12 @@ def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if np.ndim(value):
+        raise TypeError(
+            f"{name} must be one whole number, not an array: got shape {np.shape(value)}. "
+            "It is no batch axis, so make a call for each value."
+        )
+    if np.asarray(value).dtype.kind not in "iu" and type(value) is not int:
         raise TypeError(f"{name} must be a whole number: got {value!r}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}: got {value}")

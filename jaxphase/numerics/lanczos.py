@@ -18,7 +18,8 @@ from jaxphase.numerics.tridiagonal import bottom_of_spectrum
 Vectors = Inexact[Array, "row column"]
 Lanes = Float[Array, " lane"]
 
-STEPS_PER_CHECK = 8
+STEPS_PER_BLOCK = 8  # basis vectors that are summed in one pass
+_MOST_STEPS_UNCHECKED = 8
 
 
 class Operator(NamedTuple):
@@ -38,7 +39,7 @@ class Operator(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    steps: int  # vectors kept in a cycle: a multiple of STEPS_PER_CHECK, plus one
+    steps: int  # vectors kept in a cycle: a multiple of STEPS_PER_BLOCK, plus one
     cycles: int
     dtype: DTypeLike  # the real precision of those vectors
 
@@ -110,14 +111,19 @@ def _improve(
     reachable = 200 * precision.eps * level.residual
 
     def extend(state: tuple) -> tuple:
-        krylov, best, running = state
-        krylov = jax.lax.fori_loop(0, STEPS_PER_CHECK, lambda _, k: step(k), krylov)
+        krylov, best, before, steps, running = state
+        krylov = jax.lax.fori_loop(0, steps, lambda _, k: step(k), krylov)
         bottom = bottom_of_spectrum(krylov.diagonal, krylov.coupling, krylov.rows)
         residual = jnp.abs(bottom.vector[krylov.rows - 1]) * krylov.coupling[krylov.rows - 1]
         goal = target(level.value + bottom.value, jnp.minimum(level.gap, bottom.gap))
         best = jax.tree.map(lambda new, old: jnp.where(running, new, old), tuple(bottom), best)
-        running &= (residual > jnp.maximum(0.9 * goal, reachable)) & (krylov.rows < len(basis))
-        return krylov, best, running
+        excess = residual / jnp.maximum(0.9 * goal, reachable)
+        running &= (excess > 1) & (krylov.rows < len(basis))
+        # The next check is where the slowest lane would be done, at its latest rate.
+        needed = steps * jnp.log(excess) / jnp.maximum(jnp.log(before / residual), 1e-3)
+        needed = jnp.clip(jnp.where(running, needed + 1, 0).max(), 2, _MOST_STEPS_UNCHECKED)
+        steps = jnp.minimum(needed.astype(jnp.int32), len(basis) - krylov.rows)
+        return krylov, best, residual, steps, running
 
     empty = jnp.zeros((len(basis), len(unfinished)), level.value.dtype)
     krylov = _Krylov(
@@ -128,19 +134,42 @@ def _improve(
         coupling=empty.at[0].set(level.residual),
     )
     unchanged = empty[0], empty.at[0].set(1), level.gap
-    krylov, (shift, weights, gap), _ = jax.lax.while_loop(
-        lambda state: state[2].any(), extend, (krylov, unchanged, unfinished)
-    )
+    state = krylov, unchanged, level.residual, jnp.int32(STEPS_PER_BLOCK), unfinished
+    krylov, (shift, weights, gap), *_ = jax.lax.while_loop(lambda s: s[-1].any(), extend, state)
 
     def accumulate(block: Array, total: Vectors) -> Vectors:
-        rows = [block * STEPS_PER_CHECK + 1 + i for i in range(STEPS_PER_CHECK)]
+        rows = [block * STEPS_PER_BLOCK + 1 + i for i in range(STEPS_PER_BLOCK)]
         return total + sum(weights[row].astype(precision.dtype) * krylov.basis[row] for row in rows)
 
-    blocks = krylov.rows // STEPS_PER_CHECK
+    blocks = -((1 - krylov.rows) // STEPS_PER_BLOCK)  # rows past the last have no weight
     correction = jax.lax.fori_loop(0, blocks, accumulate, jnp.zeros_like(krylov.latest))
     vector = weights[0] * level.vector + correction
     improved = Level(level.value + shift, vector, level.residual, jnp.minimum(level.gap, gap))
     return improved, krylov.basis
+
+
+def recur(
+    product: Callable[[Vectors], Vectors],
+    dot: Callable[[Vectors, Vectors], Lanes],
+    previous: Vectors,
+    latest: Vectors,
+    norm: Lanes,
+) -> tuple[Vectors, Lanes, Lanes]:
+    """The three-term recurrence βⱼ vⱼ₊₁ = H vⱼ − αⱼ vⱼ − βⱼ₋₁ vⱼ₋₁.
+
+    From vⱼ₋₁, βⱼ₋₁ vⱼ and βⱼ₋₁ it gives βⱼ vⱼ₊₁, αⱼ and βⱼ. Once a space is used up, βⱼ is zero.
+    """
+    scale = _reciprocal(norm)
+    image = scale * product(latest) - norm * previous
+    alpha = scale * dot(latest, image)
+    following = image - alpha * scale * latest
+    beta = jnp.sqrt(dot(following, following))
+    rounding = 30 * jnp.finfo(beta.dtype).eps * (jnp.abs(alpha) + norm)
+    return following, alpha, jnp.where(beta > rounding, beta, 0)
+
+
+def _reciprocal(norm: Lanes) -> Lanes:
+    return jnp.where(norm > 0, 1 / norm, 0)
 
 
 def _step(
@@ -148,17 +177,9 @@ def _step(
     dot: Callable[[Vectors, Vectors], Lanes],
     krylov: _Krylov,
 ) -> _Krylov:
-    """The three-term recurrence βⱼ vⱼ₊₁ = H vⱼ − αⱼ vⱼ − βⱼ₋₁ vⱼ₋₁."""
     row, basis, latest, diagonal, coupling = krylov
-    precision = jnp.finfo(basis.dtype)
-    norm = coupling[row - 1].astype(precision.dtype)
-    scale = jnp.where(norm > 0, 1 / norm, 0)
-    basis = basis.at[row].set(scale * latest)
-    image = scale * product(latest) - norm * basis[row - 1]
-    alpha = scale * dot(latest, image)
-    latest = image - alpha * scale * latest
-    beta = jnp.sqrt(dot(latest, latest))
-    # A space that is used up leaves only rounding. Its later rows are cut off and lifted clear.
-    beta = jnp.where(beta > 30 * precision.eps * (jnp.abs(alpha) + norm), beta, 0)
-    alpha = jnp.where(norm > 0, alpha, 2)
+    norm = coupling[row - 1].astype(jnp.finfo(basis.dtype).dtype)
+    basis = basis.at[row].set(_reciprocal(norm) * latest)
+    latest, alpha, beta = recur(product, dot, basis[row - 1], latest, norm)
+    alpha = jnp.where(norm > 0, alpha, 2)  # rows beyond a used-up space are lifted clear
     return _Krylov(row + 1, basis, latest, diagonal.at[row].set(alpha), coupling.at[row].set(beta))

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose
 
 import jaxphase as jp
@@ -60,6 +61,62 @@ def test_a_degenerate_level_gives_its_average(method):
 def test_a_nearly_degenerate_clean_ring_stays_uniform(sites):
     state = jp.exact.ground_state(jp.Spinless(sites, sites // 2, [20, -5, -20]), np.zeros(sites))
     assert_allclose(state.density, 0.5, atol=1e-7)
+
+
+def two_waves(sites):
+    x = 2 * np.pi * np.arange(sites) / sites
+    return np.cos(x + 0.3) + 0.6 * np.cos(2 * x + 1.1)
+
+
+def test_two_charge_orders_mix_in_a_potential_without_symmetry():
+    density = jp.exact.ground_state(jp.Spinless(18, 9, V=30.0), two_waves(18)).density
+    assert_allclose(density[:2], [0.49997, 0.50001], atol=1e-5)
+
+
+@pytest.mark.parametrize("copies", [1, 9, 13])
+def test_close_levels_are_resolved_in_any_batch(copies):
+    density = jp.exact.ground_state(jp.Spinless(14, 7, V=100.0), [two_waves(14)] * copies).density
+    assert_allclose(density, 0.5, atol=1e-4)
+
+
+@pytest.mark.parametrize(("sites", "flux"), [(8, None), (8, 1.0), (9, None)])
+def test_lanczos_agrees_with_dense_however_close_the_lowest_levels(sites, flux):
+    """Smooth potentials hardly tell charge orders apart, and faint ones hardly split ±k."""
+    random, x = np.random.default_rng(0), 2 * np.pi * np.arange(sites) / sites
+    eps = sum(np.cos(k * x + random.uniform(0, 7, (64, 1))) for k in (1, 2, 3))
+    eps *= np.geomspace(1e-7, 1, 64)[:, None]
+    model = jp.Spinless(sites, 4, random.permutation(np.geomspace(1, 1000, 64)), flux=flux)
+    dense, lanczos = (jp.exact.ground_state(model, eps, method=method) for method in METHODS)
+    assert_allclose(lanczos.density, dense.density, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("holes", [False, True])
+def test_one_carrier_on_a_long_chain(holes):
+    eps, sign = potentials(2, 20_000), -1 if holes else 1
+    level, orbital = scipy.linalg.eigh_tridiagonal(
+        sign * eps, np.ones(len(eps) - 1), select="i", select_range=(0, 0)
+    )
+    state = jp.exact.ground_state(jp.Spinless(20_000, 19_999 if holes else 1, 0, "open"), eps)
+    assert_allclose(state.energy, level[0] + holes * eps.sum(), atol=1e-8)
+    assert_allclose(state.density, holes + sign * orbital[:, 0] ** 2, atol=1e-7)
+
+
+def test_one_number_is_a_uniform_potential():
+    clean = jp.exact.ground_state(RING, np.zeros(8))
+    assert_same(jp.exact.ground_state(RING, 0.0), clean.energy, clean.density)
+    assert_same(jp.exact.ground_state(RING, 1.5), clean.energy + 6, clean.density)
+
+
+def test_a_wall_in_one_potential_leaves_the_others_levels_alone():
+    eps = potentials(5, (16, 8), width=1e-7)
+    eps[0, 0] = 5e7
+    levels = jp.exact.spectrum(RING, eps, 2, method="lanczos")
+    assert_allclose(levels[1:], jp.exact.spectrum(RING, eps[1:], 2, method="dense"), 0, 1e-9)
+
+
+def test_a_whole_spectrum_that_cannot_fit_asks_for_fewer_levels():
+    with pytest.raises(ValueError, match=r"for 705,432 levels.*count=10"):
+        jp.exact.spectrum(jp.Spinless(22, 11), 0.0)
 
 
 def test_two_distant_wells_share_a_particle():
@@ -127,6 +184,7 @@ def test_new_couplings_compile_nothing(compilations):
         (jp.Spinless(8, 4, np.ones(3)), np.zeros((2, 8)), "auto", "does not broadcast"),
         (jp.Spinless(60, 30), np.zeros(60), "auto", r"1.18e\+17 states, is too large"),
         (jp.Spinless(5000, 2500), np.zeros(5000), "auto", "too large"),
+        (jp.Spinless(10**6, 500_000), 0.0, "auto", r"too large.*10\^301027 states"),
         (jp.Spinless(22, 11), np.zeros(22), "dense", "method='dense'.*too large"),
     ],
 )
