@@ -45,7 +45,8 @@ def main() -> None:
     import jax
 
     from benchmarks import report
-    from jaxphase.numerics.device import cores, devices
+    from jaxphase.numerics.allocation import cores
+    from jaxphase.numerics.device import devices
 
     versions = {"Python": platform.python_version(), "jax": jax.__version__} | peers
     print(f"{cores()} {platform.machine()} cores;", ", ".join(map(" ".join, versions.items())))

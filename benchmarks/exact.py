@@ -11,7 +11,8 @@ import jaxphase as jp
 from benchmarks.timing import Row, clock, clock_from_cold
 from jaxphase.exact.layouts import build
 from jaxphase.models import Lattice
-from jaxphase.numerics.device import cores, on_cpu
+from jaxphase.numerics.allocation import cores
+from jaxphase.numerics.device import on_cpu
 
 V, WIDTH = 1.0, 4.0
 BATCHES = (10, 4000), (14, 500), (18, 40), (22, 6), (10, 1), (14, 1), (18, 1), (22, 1)

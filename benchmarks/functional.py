@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxphase as jp
 from benchmarks.timing import Row, clock, clock_from_cold
-from jaxphase.numerics.device import cores
+from jaxphase.numerics.allocation import cores
 
 WIDTH = 4.0
 LOOSE, TIGHT = (8, 1e-3), (64, 1e-7)  # DMRG's bond dimension and tolerance: to time, and the truth

@@ -11,7 +11,7 @@ import numpy as np
 
 import jaxphase as jp
 from benchmarks.timing import Row, Timing, clock_from_cold
-from jaxphase.numerics.device import cores
+from jaxphase.numerics.allocation import cores
 from jaxphase.polaron.selection import select
 
 OMEGA, STRENGTH = 3.0, 0.55

@@ -7,7 +7,7 @@ import numpy as np
 
 import jaxphase as jp
 from benchmarks.timing import Row, clock, clock_from_cold
-from jaxphase.numerics.device import cores
+from jaxphase.numerics.allocation import cores
 from jaxphase.studies.magnet import mean_field_table
 
 SSH = "tests/data/ssh_weak_coupling.csv"

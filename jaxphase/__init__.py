@@ -24,7 +24,8 @@ from jaxphase.numerics.checks import ConvergenceError
 if TYPE_CHECKING:
     from jaxphase import dft, exact, gp, plot, polaron, studies, transitions
 
-if "JAX_ENABLE_X64" not in os.environ:
+# JAX reads this variable only as it is imported, which may have been before it was set.
+if os.environ.get("JAX_ENABLE_X64", "1").lower() not in ("0", "f", "false", "n", "no", "off"):
     jax.config.update("jax_enable_x64", True)
 
 __all__ = [

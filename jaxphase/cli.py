@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import jax
-import platformdirs
 import typer
 
 from jaxphase import store, studies
+from jaxphase.cache import keep_compiled_programs
 from jaxphase.numerics.checks import ConvergenceError
 
 if TYPE_CHECKING:
@@ -29,10 +28,8 @@ app = typer.Typer(
 
 
 def main() -> None:
-    """The entry point. What one run compiles, JAX's own cache keeps for the next."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxphase"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    """The entry point."""
+    keep_compiled_programs()
     try:
         app(prog_name="jaxphase")
     except SystemExit as ending:

@@ -5,6 +5,7 @@ import time
 
 from jaxphase import store
 from jaxphase.dft.data import Dataset, Examples
+from jaxphase.numerics.hosts import is_first_host, wait_for_all_hosts
 
 
 class Checkpoint:
@@ -23,6 +24,7 @@ class Checkpoint:
                     f"{path} is the checkpoint of a call with other arguments. "
                     "Give another path, or delete it."
                 )
+        wait_for_all_hosts()  # so that none reads what the first has gone on to write
 
     def done(self, index: int) -> int:
         """How many potentials of that model are solved."""
@@ -39,7 +41,7 @@ class Checkpoint:
     def finish(self) -> Dataset:
         """Everything so far, saved."""
         data, start = Dataset(tuple(part for own in self.solved for part in own)), time.monotonic()
-        if self.path is not None:
+        if self.path is not None and is_first_host():
             header, arrays = data.contents()
             header |= {"question": self.question, "sizes": list(map(len, self.solved))}
             store.save(self.path, "checkpoint", header, arrays)

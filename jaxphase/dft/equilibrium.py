@@ -11,10 +11,11 @@ from jaxphase.dft.form import Form, Variable
 from jaxphase.dft.mixing import local_anderson
 from jaxphase.dft.problem import Bands, Problem, Scalar
 from jaxphase.dft.symmetry import symmetrised
-from jaxphase.numerics.batch import Chunks, chunks_for, each, each_tangent
+from jaxphase.numerics.batch import Chunks, chunks_for
 from jaxphase.numerics.device import on_cpu, require_memory
 from jaxphase.numerics.linear import solve_response
-from jaxphase.numerics.minimise import Evaluation, minimise
+from jaxphase.numerics.mapping import each, each_tangent
+from jaxphase.numerics.minimise import Evaluation, Progress, minimise
 
 _LOCAL = local_anderson()
 
@@ -60,7 +61,22 @@ def relax(
     *,
     optimizer: optax.GradientTransformation | None = None,
 ) -> Relaxed:
-    def one(problem: Problem) -> Relaxed:
+    return advance(form, tolerance, max_steps, None, problems, None, optimizer=optimizer)[0]
+
+
+def advance(
+    form: Form,
+    tolerance: float,
+    max_steps: int,
+    pause_after: int | None,
+    problems: Problem,
+    progress: Progress | None,
+    *,
+    optimizer: optax.GradientTransformation | None,
+) -> tuple[Relaxed, Progress]:
+    """`relax`, in instalments."""
+
+    def one(problem: Problem, progress: Progress | None) -> tuple[Relaxed, Progress]:
         def objective(variable: Variable, guess: Scalar) -> Evaluation:
             here = form.evaluate(problem.guessing(guess), variable)
             here.extras["free_energy"] = here.value
@@ -71,7 +87,7 @@ def relax(
                 value=here.value / problem.sites + 1e-3 * jnp.mean(here.gradient**2)
             )
 
-        variable, found, steps = minimise(
+        progress = minimise(
             objective,
             form.start(problem),
             optimizer or (_LOCAL if problem.vast else type(form).optimizer),
@@ -79,7 +95,10 @@ def relax(
             max_steps=max_steps,
             patience=10 if problem.vast else None,
             hint=problem.guess,
+            resume=progress,
+            pause_after=pause_after,
         )
+        variable, found, steps = progress.best
         # There it is enough that the energy a site has stopped falling, and nearly all is settled.
         settled = problem.vast & (steps < max_steps) & (jnp.abs(found.gradient).mean() < 3e-3)
         bands, free_energy, entropy, guess = (
@@ -87,9 +106,9 @@ def relax(
         )
         density = problem.spins * symmetrised(problem, bands[0])
         error = jnp.where(settled, 0, found.error)
-        return Relaxed(variable, bands, free_energy, entropy, density, guess, error)
+        return Relaxed(variable, bands, free_energy, entropy, density, guess, error), progress
 
-    return each(one, problems)
+    return each(one, problems, progress)
 
 
 def warm(form: Form, tolerance: float, problems: Problem, minima: Relaxed) -> Warmed:
@@ -116,7 +135,7 @@ def warm(form: Form, tolerance: float, problems: Problem, minima: Relaxed) -> Wa
             type(form).optimizer,
             tolerance=tolerance,
             max_steps=form.max_steps,
-        )
+        ).best
         return Warmed(drift, found.extras["entropy"], found.error)
 
     return each(one, problems, minima)

@@ -16,8 +16,9 @@ from jaxphase.dft.kohn_sham import KohnSham
 from jaxphase.dft.orbital_free import Maps, OrbitalFree
 from jaxphase.dft.polarised import Polarised
 from jaxphase.dft.problem import Bands, Problem, Scalar, pose
-from jaxphase.numerics.batch import batch_map, each
+from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import AnyArray
+from jaxphase.numerics.mapping import each
 
 Density = Float[Array, " site"]
 

@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from jaxphase.dft.problem import Bands
-from jaxphase.numerics.batch import each
+from jaxphase.numerics.mapping import each
 
 
 class MixerState(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxphase.dft.problem import Problem, Scalar
+from jaxphase.numerics.checks import full_precision
 
 Levels = Float[Array, " level"]
 
@@ -38,6 +39,7 @@ def from_fermi_level(levels: Levels, particles: Scalar) -> Levels:
 
 
 @from_fermi_level.defjvp
+@full_precision()
 def _from_fermi_level_jvp(primals: tuple, tangents: tuple) -> tuple[Levels, Levels]:
     scaled, change = from_fermi_level(*primals), tangents[0]
     # μ follows the mean of the levels, weighted by f(1 − f).

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from jaxphase.dft.occupations import occupy
 from jaxphase.dft.problem import Bands, Problem, Scalar
+from jaxphase.numerics.checks import full_precision
 
 Matrix = Float[Array, "site site"]
 
@@ -20,6 +21,7 @@ def fermi_sea(problem: Problem, hamiltonian: Bands) -> tuple[Bands, Scalar]:
 
 
 @fermi_sea.defjvp
+@full_precision()
 def _fermi_sea_jvp(primals: tuple, tangents: tuple) -> tuple:
     """Lindhard's formula, which stays finite at degenerate levels where that of `eigh` fails."""
     (problem, hamiltonian), (problem_change, change) = primals, tangents

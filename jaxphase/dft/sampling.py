@@ -14,9 +14,11 @@ from jaxphase.dft.data import Dataset, Examples, Profiles
 from jaxphase.dft.problem import describable
 from jaxphase.exact.basis import Sector
 from jaxphase.models import Lattice, Spinless, ThermalState, disorder, temperature_grid
-from jaxphase.numerics.batch import fingerprint, progress_bar
+from jaxphase.numerics.allocation import cores
+from jaxphase.numerics.batch import progress_bar
 from jaxphase.numerics.checks import whole_number
-from jaxphase.numerics.device import cores, devices, on_cpu
+from jaxphase.numerics.device import devices, on_cpu
+from jaxphase.numerics.hosts import fingerprint
 
 _TEMPERATURES = 48
 _GRAND_UP_TO = 12  # sites

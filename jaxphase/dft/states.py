@@ -9,14 +9,16 @@ import optax
 from jaxtyping import ArrayLike, Float
 
 from jaxphase.dft import shipped
-from jaxphase.dft.equilibrium import Relaxed, Warmed, chunking, relax, response, warm
+from jaxphase.dft.equilibrium import Relaxed, Warmed, chunking, response, warm
 from jaxphase.dft.form import Form
 from jaxphase.dft.functional import Functional
+from jaxphase.dft.instalments import relax_batch
 from jaxphase.dft.methods import Method
 from jaxphase.dft.problem import Problem
 from jaxphase.models import GroundState, Lattice, ThermalState
 from jaxphase.numerics.batch import batch_map
-from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
+from jaxphase.numerics.checks import ConvergenceError, is_traced, require, rounding, whole_number
+from jaxphase.numerics.mapping import fold_vmap
 
 
 class _Settings(NamedTuple):
@@ -108,22 +110,20 @@ def _settings(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _relax(settings: _Settings, form: Form, problems: Problem) -> Relaxed:
-    relaxed = batch_map(
-        relax,
-        (form, settings.tolerance, settings.max_steps),
-        (problems,),
-        chunking(problems),
-        label="minimising",
-        optimizer=settings.optimizer,
-    )
-    return require(
-        relaxed,
-        relaxed.error <= settings.tolerance,
+    return fold_vmap(functools.partial(_minimise, settings), problems, shared=(form,))
+
+
+def _minimise(settings: _Settings, form: Form, problems: Problem) -> Relaxed:
+    relaxed = relax_batch(form, problems, *settings)
+    message = (
         f"the minimisation did not reach tolerance={settings.tolerance:g} in "
-        f"max_steps={settings.max_steps}. Raise either, or try another optimizer; "
-        "below V = −1.5 there may be no sound minimum",
-        ConvergenceError,
+        f"max_steps={settings.max_steps}. Raise either, or try another optimizer"
     )
+    converged = relaxed.error <= settings.tolerance
+    concrete = problems.spins == 1 and not is_traced(converged)
+    if concrete and (~converged & (problems.interaction < -1.5)).any():
+        message += "; below V = −1.5 there may be no sound minimum"
+    return require(relaxed, converged, message, ConvergenceError)
 
 
 @_relax.defjvp
@@ -139,10 +139,13 @@ def _response(primals: tuple, tangents: tuple, relaxed: Relaxed) -> Relaxed:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _warm(tolerance: float, form: Form, problems: Problem, relaxed: Relaxed) -> Warmed:
-    items = problems, relaxed
-    warmed = batch_map(warm, (form, tolerance), items, chunking(problems), label="heat capacities")
-    message = "the heat capacity did not converge: the state is too near an instability"
-    return require(warmed, warmed.error <= tolerance, message, ConvergenceError)
+    def run(form: Form, problems: Problem, relaxed: Relaxed) -> Warmed:
+        items, chunks = (problems, relaxed), chunking(problems)
+        warmed = batch_map(warm, (form, tolerance), items, chunks, label="heat capacities")
+        message = "the heat capacity did not converge: the state is too near an instability"
+        return require(warmed, warmed.error <= tolerance, message, ConvergenceError)
+
+    return fold_vmap(run, problems, relaxed, shared=(form,))
 
 
 @_warm.defjvp

@@ -19,7 +19,7 @@ from jaxphase.dft.network import Network, Perceptron, conditions, perceptron_for
 from jaxphase.dft.polarised import Polarised
 from jaxphase.dft.scope import Scope
 from jaxphase.numerics.batch import progress_bar
-from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+from jaxphase.numerics.checks import ConvergenceError, full_precision, require, whole_number
 
 Kind = Literal["kohn-sham", "orbital-free", "maps"]
 
@@ -180,8 +180,7 @@ def _fit(
 
 def _loss(squared_error: Callable, form: Any, groups: list) -> Float[Array, ""]:
     """The mean of the examples' errors, on which a few near a level crossing weigh little."""
-    # On NVIDIA cards the default for float32 products has only three digits.
-    with jax.default_matmul_precision("highest"):
+    with full_precision():
         errors = [jax.vmap(squared_error, (None, 0))(form, group) for group in groups]
     return jnp.sqrt(jnp.concatenate(errors) + 1e-14).mean()
 

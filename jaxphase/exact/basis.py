@@ -36,8 +36,8 @@ class Sector(NamedTuple):
         )
         if (digits := nats / math.log(10)) > 100:
             raise ValueError(
-                f"a lattice of {sites:,} sites is too large for exact diagonalisation: it has about "
-                f"10^{digits:.0f} states. {TOO_LARGE}"
+                f"a lattice of {sites:,} sites is too large for exact diagonalisation: it has "
+                f"about 10^{digits:.0f} states. {TOO_LARGE}"
             )
         return Sector(sites, species, model.boundary, model.flux is not None)
 

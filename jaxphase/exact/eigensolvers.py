@@ -13,11 +13,11 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 from jaxphase.exact.correlator import Correlator
 from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
 from jaxphase.models import Correlations
-from jaxphase.numerics.batch import each
 from jaxphase.numerics.checks import AnyArray, rounding
 from jaxphase.numerics.isolation import is_isolated
 from jaxphase.numerics.lanczos import Schedule, Vectors, lowest_level
 from jaxphase.numerics.levels import Levels, lowest_levels
+from jaxphase.numerics.mapping import each
 from jaxphase.numerics.perturbation import outside_tangent
 
 

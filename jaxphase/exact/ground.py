@@ -13,8 +13,9 @@ from jaxphase.exact.hamiltonian import Couplings
 from jaxphase.exact.plan import Job, Method, Plan, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Correlations, GroundState, Lattice
-from jaxphase.numerics.batch import batch_map, fold_vmap, redo_where
+from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import ConvergenceError, is_traced, no_tangent, require
+from jaxphase.numerics.mapping import fold_vmap, redo_where
 
 
 def ground_state(

@@ -161,7 +161,7 @@ class Hamiltonian(eqx.Module):
         return by_lane.min(axis=0), by_lane.max(axis=0)
 
     def width(self, couplings: Couplings) -> Lanes:
-        """That of the spectrum within about √2, and the same in every layout and for every method."""
+        """That of the spectrum within about √2, whatever the layout or the method."""
         least, greatest = self.extremes(couplings)
         return jnp.hypot(greatest - least, self.bandwidth)
 

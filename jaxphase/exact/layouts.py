@@ -131,8 +131,9 @@ def _two_arcs(sector: Sector) -> _Layout:
     numbers.flat[first_order] = np.arange(sector.states - rows * TILE, sector.states).clip(-1)
     contacts = first_contacts[:, None] + second_contacts[leaving // TILE]
     # XLA scales a row of 64 numbers by one factor several times as fast as two rows of 32.
-    leaving, contacts, numbers = (x.reshape(-1, 2 * TILE) for x in (leaving, contacts, numbers))
-    return [PairedBlock(*first), PermutedBlock(*second, entering, leaving)], contacts, numbers
+    paired = rows // 2, 2 * TILE
+    blocks = [PairedBlock(*first), PermutedBlock(*second, entering, leaving.reshape(paired))]
+    return blocks, contacts.reshape(paired), numbers.reshape(paired)
 
 
 def _tiled_arc(

@@ -13,10 +13,17 @@ from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
 from jaxphase.exact.plan import Job, Method, Plan, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Lattice
-from jaxphase.numerics.batch import Chunks, batch_map, each, each_tangent, fold_vmap, redo_where
-from jaxphase.numerics.checks import ConvergenceError, require, rounding, whole_number
+from jaxphase.numerics.batch import Chunks, batch_map
+from jaxphase.numerics.checks import (
+    ConvergenceError,
+    full_precision,
+    require,
+    rounding,
+    whole_number,
+)
 from jaxphase.numerics.lanczos import Schedule
 from jaxphase.numerics.levels import Levels, lowest_levels
+from jaxphase.numerics.mapping import each, each_tangent, fold_vmap, redo_where
 from jaxphase.numerics.perturbation import close, eigenbasis, outside_tangent, rotation
 
 _UNCONVERGED = (
@@ -159,6 +166,7 @@ def _eigenpairs(
 
 
 @_eigenpairs.defjvp
+@full_precision()
 def _eigenpairs_jvp(plan: Plan, primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     (hamiltonian, couplings, resolution), change = primals, tangents[1]
     levels, vectors = _eigenpairs(plan, *primals)

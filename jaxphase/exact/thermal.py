@@ -20,7 +20,8 @@ from jaxphase.exact.plan import Job, dense_bytes, describe, make_plan
 from jaxphase.exact.problems import pose
 from jaxphase.models import Lattice, ThermalState, temperature_grid
 from jaxphase.numerics import chebyshev
-from jaxphase.numerics.batch import Chunks, batch_map, each, each_tangent, fold_vmap, redo_where
+from jaxphase.numerics.allocation import cores
+from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import (
     AnyArray,
     ConvergenceError,
@@ -29,7 +30,8 @@ from jaxphase.numerics.checks import (
     no_tangent,
     require,
 )
-from jaxphase.numerics.device import cores, memory_budget, on_cpu
+from jaxphase.numerics.device import memory_budget, on_cpu
+from jaxphase.numerics.mapping import each, each_tangent, fold_vmap, redo_where
 
 Grids = Float[Array, "item temperature"]
 Flags = Bool[AnyArray, "item temperature"]

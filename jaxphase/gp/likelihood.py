@@ -39,7 +39,7 @@ def maximise(
             tolerance=0.05,
             max_steps=max_steps,
             patience=patience,
-        )
+        ).best
         found = jnp.where(jnp.isfinite(best.value), best.extras["log_variance"], point[-1])
         fold = moved_to(fold, point.at[-1].set(found))
         return Fitted(fold, -best.value, best.extras["misses"], best.extras["surprises"])

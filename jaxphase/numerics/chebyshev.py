@@ -16,14 +16,18 @@ _ANGLES = np.pi * (np.arange(TERMS) + 0.5) / TERMS
 HEIGHTS = 2 * np.cos(_ANGLES / 2) ** 2  # 1 + x at the nodes, to full precision near x = −1
 
 
-@functools.cache
 def transform() -> Float[Array, "node term"]:
     """Takes a function's values at the nodes to its coefficients."""
+    return _transform(jnp.result_type(float))
+
+
+@functools.cache
+def _transform(dtype: np.dtype) -> Float[Array, "node term"]:
     quarter_turns = np.outer(2 * np.arange(TERMS) + 1, np.arange(TERMS)) % (4 * TERMS)
     matrix = np.cos(np.pi / (2 * TERMS) * quarter_turns) * 2 / TERMS
     matrix[:, 0] /= 2
     with jax.ensure_compile_time_eval():
-        return jnp.asarray(matrix)
+        return jnp.asarray(matrix, dtype)
 
 
 def moments(

@@ -32,6 +32,14 @@ def rounding() -> float:
     return float(jnp.finfo(jnp.result_type(float)).eps)
 
 
+def full_precision() -> Any:
+    """A context, or a decorator. GPUs and TPUs multiply float32 matrices to three digits without.
+
+    A derivative rule needs its own, since it is traced after the function that it belongs to.
+    """
+    return jax.default_matmul_precision("highest")
+
+
 def require_double_precision(job: str) -> None:
     if jnp.result_type(float) != np.float64:
         raise ValueError(f"{job} needs double precision: unset JAX_ENABLE_X64")

@@ -1,16 +1,15 @@
-"""What the device in use can hold, and how to share out its cores."""
+"""The devices in use, and what they can hold."""
 
 import functools
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from decimal import Decimal
 
 import jax
-import jax.numpy as jnp
-import numpy as np
-import psutil
-from threadpoolctl import ThreadpoolController
+
+from jaxphase.numerics.allocation import host_memory
+
+_OVERRIDE = "JAXPHASE_MEMORY_GIB"
 
 
 def current_device() -> jax.Device:
@@ -29,35 +28,21 @@ def on_cpu() -> bool:
     return current_device().platform == "cpu"
 
 
-def cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep LAPACK from spawning threads, which halves the speed when every core has a job."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    with jax.ensure_compile_time_eval():
-        jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
-    return ThreadpoolController()
-
-
 def memory_budget() -> int:
-    """Bytes that one call may take on a device: half of its memory."""
-    return _memory(current_device()) // 2
+    """Bytes that one call may take on a device: half of its memory, unless the user says."""
+    if not (chosen := os.environ.get(_OVERRIDE)):
+        return _memory(current_device()) // 2
+    with suppress(ValueError, OverflowError):
+        if (budget := int(float(chosen) * 2**30)) > 0:
+            return budget
+    raise ValueError(f"{_OVERRIDE} must be a positive number, such as 8: got {chosen!r}")
 
 
 @functools.cache
 def _memory(device: jax.Device) -> int:
-    if device.platform == "cpu":
-        return psutil.virtual_memory().total // jax.local_device_count("cpu")
-    return device.memory_stats()["bytes_limit"]
+    # CPUs report nothing, nor do some accelerators and allocators.
+    reported = (device.memory_stats() or {}).get("bytes_limit")
+    return reported or host_memory() // jax.local_device_count(device.client)
 
 
 def require_memory(needed: int, job: str, advice: str) -> None:
@@ -67,5 +52,6 @@ def require_memory(needed: int, job: str, advice: str) -> None:
         # Decimal, because the size of a many-body space can overflow a float.
         raise ValueError(
             f"{job} is too large: it needs about {Decimal(needed) / 2**30:.3g} GiB of memory, and "
-            f"the limit is {budget / 2**30:.3g} GiB, half of this device's. {advice}"
+            f"the limit is {budget / 2**30:.3g} GiB: half of this process's share, unless "
+            f"{_OVERRIDE} sets it. {advice}"
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 
 class Evaluation(NamedTuple):
@@ -24,6 +24,17 @@ class Minimum(NamedTuple):
     steps: Int[Array, ""]
 
 
+class Progress(NamedTuple):
+    """All that the loop carries, so that it can be paused."""
+
+    best: Minimum
+    unfinished: Bool[Array, ""]
+    point: Array
+    optimizer_state: optax.OptState
+    milestone: tuple[Float[Array, ""], Int[Array, ""]]  # the last gain in value, and its step
+    hint: Array | None
+
+
 def minimise(
     objective: Callable[..., Evaluation],
     start: Array,
@@ -33,14 +44,18 @@ def minimise(
     max_steps: int | Array,
     patience: int | Array | None = None,
     hint: Array | None = None,
-) -> Minimum:
-    """The first point whose error is within `tolerance`, or else the lowest one visited.
+    resume: Progress | None = None,
+    pause_after: int | Array | None = None,
+) -> Progress:
+    """Its `best` is the first point whose error is within `tolerance`, or else the lowest visited.
 
     With `patience`, it also stops once that many steps have lowered the value by less than
     `tolerance`. If no point has a finite value, the value and the error are infinite.
 
     With a `hint`, the objective takes one too, and leaves a better one among its extras: a start
     for an iteration of its own, which does not change its result.
+
+    It returns early after `pause_after` steps, and goes on from `resume` if that has taken any.
     """
     optimizer = optax.with_extra_args_support(optimizer)
 
@@ -57,9 +72,9 @@ def minimise(
     def value(point: Array, extras: Any = None) -> Array:
         return with_slope(point)
 
-    def step(state: tuple) -> tuple:
-        point, optimizer_state, best, milestone, latest = state
-        here = evaluate(point, latest)
+    def step(state: Progress) -> Progress:
+        best, point, milestone = state.best, state.point, state.milestone
+        here = evaluate(point, state.hint)
         keep = (here.error <= tolerance) | (here.value < best.evaluation.value)
         kept = optax.tree.where(keep, (point, here), (best.point, best.evaluation))
         gained = here.value < milestone[0] - tolerance
@@ -67,23 +82,21 @@ def minimise(
         offered = {"value": here.value, "grad": here.gradient, "value_fn": value}
         # A line search refuses any keyword that `value` does not take, so ours share one.
         updates, optimizer_state = optimizer.update(
-            here.gradient, optimizer_state, point, extras=here.extras, **offered
+            here.gradient, state.optimizer_state, point, extras=here.extras, **offered
         )
-        return (
-            point + updates,
-            optimizer_state,
-            Minimum(kept[0], kept[1], best.steps + 1),
-            milestone,
-            here.extras.get("hint"),
-        )
-
-    def unfinished(state: tuple) -> Array:
-        _, _, best, (_, gained_at), _ = state
-        stalled = patience is not None and best.steps - gained_at > patience
-        return (best.evaluation.error > tolerance) & (best.steps < max_steps) & ~jnp.bool_(stalled)
+        best = Minimum(kept[0], kept[1], best.steps + 1)
+        unfinished = (best.evaluation.error > tolerance) & (best.steps < max_steps)
+        if patience is not None:
+            unfinished &= best.steps - milestone[1] <= patience
+        latest = here.extras.get("hint")
+        return Progress(best, unfinished, point + updates, optimizer_state, milestone, latest)
 
     # Starting from a placeholder keeps the objective out of the program a second time.
     unknown = optax.tree.full_like(evaluate.eval_shape(start, hint), jnp.inf)
     best = Minimum(start, unknown, jnp.int32(0))
-    state = start, optimizer.init(start), best, (unknown.value, best.steps), hint
-    return jax.lax.while_loop(unfinished, step, state)[2]
+    milestone = unknown.value, best.steps
+    state = Progress(best, jnp.bool_(True), start, optimizer.init(start), milestone, hint)
+    if resume is not None:
+        state = optax.tree.where(resume.best.steps > 0, resume, state)
+    pause = max_steps if pause_after is None else state.best.steps + pause_after
+    return jax.lax.while_loop(lambda now: now.unfinished & (now.best.steps < pause), step, state)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact
 
+from jaxphase.numerics.checks import full_precision
 from jaxphase.numerics.lanczos import Operator, Vectors
 from jaxphase.numerics.linear import solve_response
 
@@ -42,6 +43,7 @@ def eigenbasis(matrix: Inexact[Array, "state state"], resolution: Float[Array, "
 
 
 @eigenbasis.defjvp
+@full_precision()
 def _eigenbasis_jvp(primals: tuple, tangents: tuple) -> tuple[Eigenbasis, Eigenbasis]:
     basis, resolution = eigenbasis(*primals), primals[1]
     push = tangents[0] @ basis.vectors

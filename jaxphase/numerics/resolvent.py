@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from jaxphase.numerics.batch import each
+from jaxphase.numerics.mapping import each
 
 Window = Complex[
     Array, "4 4 segment shift"

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxphase.numerics.batch import redo_where
 from jaxphase.numerics.checks import ConvergenceError
 from jaxphase.numerics.device import require_memory
+from jaxphase.numerics.mapping import redo_where
 from jaxphase.polaron.clouds import MOST_PHONONS, RADIUS, Limits
 from jaxphase.polaron.far import RESOLUTION
 from jaxphase.polaron.hamiltonian import Space

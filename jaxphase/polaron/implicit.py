@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxphase.numerics.batch import batch_map, each, each_tangent, fold_vmap
+from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, no_tangent, require
+from jaxphase.numerics.mapping import each, each_tangent, fold_vmap
 from jaxphase.polaron.hamiltonian import Space
 from jaxphase.polaron.reduced import Minimum
 from jaxphase.polaron.scan import Grids, Rows, Scan, run_scan, state_chunks

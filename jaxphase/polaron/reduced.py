@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxphase.numerics.batch import each
 from jaxphase.numerics.checks import AnyArray, rounding
 from jaxphase.numerics.lanczos import Schedule, lowest_level
+from jaxphase.numerics.mapping import each
 from jaxphase.polaron.hamiltonian import Couplings, Space
 
 GRID = np.linspace(0, np.pi, 16)

@@ -6,9 +6,10 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxphase.numerics.batch import Chunks, batch_map, each, redo_where
+from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require, rounding
-from jaxphase.numerics.device import serial_blas
+from jaxphase.numerics.mapping import each, redo_where
+from jaxphase.numerics.threads import serial_blas
 from jaxphase.polaron import reduced, states
 from jaxphase.polaron.hamiltonian import Space
 from jaxphase.polaron.reduced import Minimum, Survey

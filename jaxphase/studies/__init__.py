@@ -6,10 +6,10 @@ Each study takes `quick`, for fewer points and shorter training, and returns a `
 import itertools
 import pkgutil
 from collections.abc import Callable, Iterator
-from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING
 
 from jaxphase.numerics.device import devices
+from jaxphase.numerics.threads import workers
 
 if TYPE_CHECKING:
     from jaxphase.studies.report import Report
@@ -48,9 +48,9 @@ def run(name: str, quick: bool = False) -> "Report":
 def run_all(quick: bool = False) -> Iterator["Report"]:
     """Every study, in order. Much of their time is compilation, so the papers run side by side."""
     first, second = (list(map(_function, paper)) for paper in (_TRANSITIONS, _FUNCTIONALS))
-    with ThreadPool(1) as pool:
-        # Devices that exchange results must all be given their work in one order.
-        beside = pool.imap if len(devices()) == 1 else map
+    with workers(1) as side_by_side:
+        # Hosts that exchange results must all be given their work in one order.
+        beside = side_by_side if len(devices()) == 1 else map
         later = beside(lambda study: study(quick), second)
         yield from itertools.chain((study(quick) for study in first), later)
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxphase as jp
+from jaxphase.dft import instalments
 
 RING = jp.Spinless(14, 7, V=1.0)
 HARTREE_FOCK = jp.dft.HartreeFock()
@@ -59,6 +60,48 @@ def test_jit_vmap_and_derivatives(functional):
     change = (solve(eps + 1e-4 * direction).density - solve(eps - 1e-4 * direction).density) / 2e-4
     # The response is symmetric, so this also tests the transposed solve.
     assert_allclose(jax.grad(lambda eps: solve(eps).density @ direction)(eps), change, atol=1e-6)
+
+
+@pytest.mark.parametrize("thermal", [False, True])
+def test_a_second_derivative_in_a_loop_is_right_or_raises(thermal):
+    ring, wave = jp.Spinless(10, 5, V=1.0), np.cos(2 * np.pi * np.arange(10) / 10)
+
+    def energy(strength):
+        if thermal:
+            return jp.dft.thermal_state(ring, strength * wave, 1.0).free_energy
+        return jp.dft.ground_state(ring, strength * wave).energy
+
+    try:
+        curvature = jax.hessian(lambda strengths: jax.lax.map(energy, strengths).sum())(np.zeros(1))
+    except NotImplementedError as error:
+        assert "inside lax.scan and lax.map" in str(error) and jax.__version_info__ < (0, 12)
+    else:
+        assert_allclose(curvature, -0.5504 if thermal else -0.4819, atol=1e-4)
+
+
+def test_vmap_takes_several_functionals(functional):
+    def energy(functional):
+        return jp.dft.ground_state(RING, potentials(3, 14), functional=functional).energy
+
+    weaker = jax.tree.map(lambda leaf: 0.9 * leaf, functional)
+    both = jax.tree.map(lambda *leaves: np.stack(leaves), functional, weaker)
+    assert_allclose(jax.vmap(energy)(both), [energy(functional), energy(weaker)], atol=1e-9)
+
+
+def test_pauses_change_nothing(monkeypatch):
+    eps = potentials(6, (3, 14))
+    whole = jp.dft.ground_state(RING, eps, functional=HARTREE_FOCK)
+    monkeypatch.setattr(instalments, "_PAUSED_ABOVE", 0)
+    paused = jp.dft.ground_state(RING, eps, functional=HARTREE_FOCK)
+    assert_allclose(paused.density, whole.density, rtol=0, atol=1e-12)
+
+
+def test_only_a_strong_attraction_is_blamed_for_a_failure():
+    for interaction in 2.5, -2.0:
+        ring, eps = jp.Spinless(14, 7, interaction), potentials(7, 14)
+        with pytest.raises(jp.ConvergenceError) as failure:
+            jp.dft.ground_state(ring, eps, functional=HARTREE_FOCK, max_steps=2)
+        assert ("no sound minimum" in str(failure.value)) == (interaction < 0)
 
 
 def test_a_new_interaction_compiles_nothing(compilations):

@@ -1,9 +1,15 @@
+import threading
+
 import jax
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal
 
-from jaxphase.numerics.batch import Chunks, batch_map, redo_where
+from jaxphase.numerics import programs
+from jaxphase.numerics.batch import Chunks, batch_map
+from jaxphase.numerics.mapping import redo_where
+from jaxphase.numerics.threads import serial_blas
 
 
 def affine(slope, x, *, shift):
@@ -29,3 +35,41 @@ def test_only_flagged_rows_are_redone(wrap):
     x = np.arange(5.0)
     redone = wrap(lambda x: redo_where(x % 2 == 1, lambda part: -part, (x,), 10 * x))(x)
     assert_array_equal(redone, [0, -1, 20, -3, 40])
+
+
+def test_worker_threads_keep_the_callers_precision():
+    with jax.enable_x64(False):
+        mapped = batch_map(affine, (3.0,), (np.arange(200.0),), Chunks(1, 8), shift=1)
+    assert mapped["y"].dtype == np.float32
+
+
+def test_blas_gets_its_threads_back_when_callers_overlap():
+    def counts():
+        return {
+            p["num_threads"] for p in threadpoolctl.threadpool_info() if p["user_api"] == "blas"
+        }
+
+    def other():
+        with serial_blas():
+            entered.set()
+            left.wait()
+
+    entered, left, thread = threading.Event(), threading.Event(), threading.Thread(target=other)
+    with serial_blas():
+        pass  # loads LAPACK
+    with threadpoolctl.threadpool_limits(2):
+        with serial_blas():
+            thread.start()
+            entered.wait()
+        left.set()
+        thread.join()
+        assert counts() == {2}
+
+
+def test_a_sweep_over_sizes_keeps_a_bounded_number_of_programs(monkeypatch):
+    monkeypatch.setattr(programs, "_MOST_PROGRAMS", 5)
+    kept = []
+    for size in range(1, 21):
+        batch_map(affine, (3.0,), (np.ones((1, size)),), Chunks(1, 8), shift=2)
+        kept.append(len(jax.devices()[0].client.live_executables()))
+    assert max(kept[10:]) <= max(kept[5:10])

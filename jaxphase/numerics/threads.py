@@ -1,0 +1,71 @@
+"""Worker threads that compute as their caller would, and that Ctrl-C need not wait for."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from threadpoolctl import LibController, ThreadpoolController
+
+# Such as `jax.enable_x64` and `jax.default_device`. Each holds for one thread only.
+_SETTINGS = [each for each in vars(jax).values() if isinstance(each, type(jax.enable_x64))]
+
+
+@contextmanager
+def workers(count: int) -> Iterator[Callable[[Callable, Iterable], Iterator]]:
+    """A `map` over that many threads, under this thread's JAX settings.
+
+    Python cannot interrupt compiled code, but it can stop waiting for it. Leaving the block drops
+    the work that has not begun, and these threads do not hold up the interpreter's exit.
+    """
+    chosen = [(setting, setting.value) for setting in _SETTINGS]
+
+    def call(function: Callable, argument: Any) -> Any:
+        with ExitStack() as stack:
+            for setting, value in chosen:
+                if setting.value != value:
+                    stack.enter_context(setting(value))
+            return function(argument)
+
+    with ThreadPool(count) as pool:
+        yield lambda function, arguments: pool.imap(functools.partial(call, function), arguments)
+
+
+_lock = threading.Lock()
+_serial_callers = 0
+_restore_blas = ExitStack()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep LAPACK from spawning threads, which halves the speed when every core has a job.
+
+    Callers in several threads share one limit: the first sets it, and the last lifts it.
+    """
+    global _serial_callers
+    with _lock:
+        if _serial_callers == 0:
+            for library in _blas_libraries():
+                _restore_blas.callback(library.set_num_threads, library.num_threads)
+                library.set_num_threads(1)
+        _serial_callers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _serial_callers -= 1
+            if _serial_callers == 0:
+                _restore_blas.close()
+
+
+@functools.cache
+def _blas_libraries() -> list[LibController]:
+    """Those whose limit holds for the whole process, and so reaches XLA's threads."""
+    with jax.ensure_compile_time_eval():
+        jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
+    return ThreadpoolController().select(threading_layer="pthreads").lib_controllers
