@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -57,7 +57,10 @@ def demo(
 @app.command()
 def extrapolate(
     file: Annotated[
-        Path, typer.Argument(help="A table of text. Without a header, give its columns by number.")
+        Path,
+        typer.Argument(
+            help="A table, or - for standard input. Without a header, give its columns by number."
+        ),
     ],
     target: Annotated[str, typer.Option(help="The column to fit, such as an energy.")],
     scan: Annotated[list[str], typer.Option(metavar="NAME=LOW:HIGH", help="Where to look.")],
@@ -69,6 +72,14 @@ def extrapolate(
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold another input column.")
     ] = None,
     error: Annotated[str | None, typer.Option(help="The column of error bars.")] = None,
+    minus: Annotated[str | None, typer.Option(help="A column to subtract from the target.")] = None,
+    rows: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LOW:HIGH", help="Keep only these rows, or those at NAME=VALUE."),
+    ] = None,
+    skip_missing: Annotated[
+        bool, typer.Option("--skip-missing", help="Drop the rows that lack a value.")
+    ] = False,
     depth: Annotated[int, typer.Option(help="The last level of the kernel search.")] = 3,
     plot: Annotated[
         Path | None, typer.Option(help="Save a figure of the data and the extrapolation here.")
@@ -96,6 +107,9 @@ def extrapolate(
             scan={control: (low, high)},
             at=fixed,
             error=error,
+            minus=minus,
+            rows=_selection(rows or []),
+            skip_missing=skip_missing,
             depth=depth,
         )
         print(json.dumps(found.as_dict(), ensure_ascii=False) if as_json else found)
@@ -144,6 +158,22 @@ def _assignment(text: str, option: str, form: str) -> tuple[str, list[float]]:
     if not name or len(numbers) != form.count(":") + 1:
         raise complaint
     return name.strip(), numbers
+
+
+def _selection(texts: list[str]) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    for text in texts:
+        name, _, right = map(str.strip, text.rpartition("="))
+        if not name or not right or name in chosen:
+            raise ValueError(
+                f"--rows takes NAME=LOW:HIGH or NAME=VALUE, once for a column: got {text!r}"
+            )
+        try:
+            ends = tuple(float(end) if end.strip() else None for end in right.split(":"))
+            chosen[name] = ends if len(ends) > 1 else ends[0]
+        except ValueError:
+            chosen[name] = right  # a label
+    return chosen
 
 
 def _save(figure: "Figure", path: Path) -> None:

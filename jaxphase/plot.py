@@ -36,7 +36,7 @@ def curves(x: Float[ArrayLike, " point"], series: Series, ax: Axes | None = None
     ax, line = ax or plt.gca(), {"color": BLACK, "marker": ".", "markersize": 3, "linewidth": 1}
     styles: Iterable[dict] = itertools.chain([line], itertools.cycle(_MARKS))
     for (name, values), style in zip(series.items(), styles, strict=False):
-        ax.plot(x, np.asarray(values), label=_entry(name), **style)
+        ax.plot(x, np.ma.asarray(values), label=_entry(name), **style)
     _legend(ax)
     return ax
 
@@ -102,7 +102,7 @@ def bands(
             **lone,
         )
         if predicted is not None:
-            ax.plot(momenta, np.asarray(predicted)[index], label=_entry(name), **style)
+            ax.plot(momenta, np.ma.asarray(predicted)[index], label=_entry(name), **style)
     ax.set(xlabel="K", ylabel="E")
     _legend(ax, fontsize="small")
     return ax

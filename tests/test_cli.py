@@ -37,6 +37,23 @@ def test_extrapolate_finds_a_zero_in_numbered_columns_with_error_bars(tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_extrapolate_picks_rows_subtracts_a_column_and_skips_gaps():
+    def block(size, temperatures):
+        rows = (f"{T:.2f} {size / 8 + 0.5 + T**2 - T:.4f}(10) {T**2:.4f}" for T in temperatures)
+        return f"# L = {size}\n#  T [K]  upper  lower\n" + "\n".join(rows) + "\n0.55 nan 0\n"
+
+    table = block(8, np.linspace(0, 1, 11)) + "1.2 9 0\n" + block(16, np.linspace(0.05, 0.95, 10))
+    question = "extrapolate - --target upper --minus lower --zero --scan T=0:2 --skip-missing"
+
+    def ask(options):
+        return CliRunner().invoke(app, f"{question} {options}".split(), input=table)
+
+    (found,) = json.loads(ask("--rows L=8 --rows T=:1 --json").stdout)["transitions"]
+    # The error bars of 1e-3 widen an interval that exact data would close.
+    assert 1.49 < found["low"] < 1.4995 and 1.5005 < found["high"] < 1.51
+    assert "differ in column 'L'" in ask("").stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -44,6 +61,8 @@ def test_extrapolate_finds_a_zero_in_numbered_columns_with_error_bars(tmp_path):
         (["--scan", "T=1:2", "--at", "g"], "--at takes NAME=VALUE"),
         (["--scan", "T=1:2", "--zero"], "in one way"),
         (["--scan", "T=1:2", "--scan", "m=0:1"], "--scan once"),
+        (["--scan", "T=1:2", "--rows", "T"], "--rows takes NAME=LOW:HIGH"),
+        (["--scan", "T=1:2", "--rows", "T=5:6"], "no rows are left"),
         (["--scan", "U=1:2"], "no column named 'U'"),
         (["--scan", "T=1:2", "--plot", "missing/out.png"], "cannot write"),
         (["--scan", "T=1:2", "--plot", "magnet.txt"], "must end in .png"),

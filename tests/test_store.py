@@ -1,4 +1,5 @@
 import io
+import os
 import zipfile
 
 import numpy as np
@@ -23,6 +24,27 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(saved):
         raise KeyboardInterrupt
     assert load(saved) == ("λ", [0, 1, 2])
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_saving_keeps_a_files_mode_and_shows_nobody_more_meanwhile(saved, mode):
+    saved.chmod(mode)
+    with store.replacing(saved) as file:
+        assert os.fstat(file.fileno()).st_mode & 0o777 & ~mode == 0
+    assert saved.stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.slow
+def test_more_than_two_gibibytes_are_read_back(saved):
+    store.save(saved, "fit", {}, {"x": np.zeros(2**28 + 1)})
+    assert store.load(saved, fit=lambda _, arrays: arrays["x"].size) == 2**28 + 1
+
+
+def test_a_file_that_memory_cannot_hold_is_refused_unread(saved, monkeypatch):
+    monkeypatch.setattr(store, "host_memory", lambda: 100)
+    monkeypatch.setattr(store, "memory_budget", lambda: 50)
+    with pytest.raises(ValueError, match="would unpack to"):
+        load(saved)
 
 
 def test_a_file_cut_anywhere_is_refused(saved):

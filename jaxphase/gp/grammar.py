@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from tinygp.kernels import Kernel
 
 from jaxphase.gp.bases import BUILT_IN, SCALES, VARIANCE, Axes, BuiltIn, Custom, for_rows
+from jaxphase.gp.definiteness import require_positive_definite
 from jaxphase.gp.folds import Fold, Term
 
 Bases: TypeAlias = Sequence[str | Kernel] | Mapping[str, str | Kernel]
@@ -50,11 +51,16 @@ class Grammar:
                 self._offer_custom(name or type(base).__name__, base, x)
             else:
                 self._offer_built_in(*_parse(base, _labels(columns, x.shape[1])), x, y)
+        if not self.choices:
+            raise ValueError("no base is positive definite: none has a variance above zero")
 
     def _offer_custom(self, name: str, kernel: Kernel, x: np.ndarray) -> None:
-        variance = float(np.mean(for_rows(kernel, x.shape[1])(jax.device_put(x))))
-        self.choices.append(_Choice(len(self.kinds), np.ones(x.shape[1], bool)))
-        self.kinds.append(Custom(name, kernel, 1 / variance if variance > 0 else 1.0))
+        on_rows = for_rows(kernel, x.shape[1])
+        variance = float(np.mean(on_rows(jax.device_put(x))))
+        if variance > 0:  # or else it could never be factorised, and so never wins
+            require_positive_definite(on_rows, name, x)
+            self.choices.append(_Choice(len(self.kinds), np.ones(x.shape[1], bool)))
+            self.kinds.append(Custom(name, kernel, 1 / variance))
 
     def _offer_built_in(self, name: str, reads: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
         if BuiltIn(name) not in self.kinds:

@@ -9,7 +9,9 @@ import numpy as np
 import optax
 from jaxtyping import ArrayLike, Float
 
+from jaxphase.gp.bases import Custom
 from jaxphase.gp.covariance import Rows
+from jaxphase.gp.definiteness import require_positive_definite
 from jaxphase.gp.fit import Fit
 from jaxphase.gp.folds import Fold
 from jaxphase.gp.grammar import PAPER_BASES, Bases, Grammar
@@ -114,6 +116,8 @@ def _bic(fitted: Fitted, data: Data) -> float:
 def _as_fit(fitted: Fitted, data: Data, held_out: tuple[np.ndarray, np.ndarray] | None) -> Fit:
     scores = float(fitted.log_likelihood), _bic(fitted, data), None
     fit = Fit.of(fitted.fold, data, fitted.surprises[: len(data.y)], *scores)
+    if any(isinstance(kind, Custom) for kind in fit.fold.kinds):  # its parameters have moved
+        require_positive_definite(fit.kernel, f"{fit.name}, as fitted,", data.x)
     if held_out is None:
         return fit
     misses = fit.posterior().mean(held_out[0]) - held_out[1]

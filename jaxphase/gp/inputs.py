@@ -21,7 +21,7 @@ class Data(NamedTuple):
 def training_data(x: Any, y: Float[ArrayLike, " point"], error: ArrayLike | None) -> Data:
     columns = column_names(x)
     points, values = paired(as_points(x, columns), y)
-    errors = finite_reals(0.0 if error is None else error, "error")
+    errors = _column(0.0 if error is None else error, "error")
     if errors.shape not in ((), values.shape):
         raise ValueError(f"error needs one number, or {len(values)}: got shape {errors.shape}")
     errors = np.broadcast_to(require(errors, errors >= 0, "error is negative"), values.shape)
@@ -43,13 +43,19 @@ def training_data(x: Any, y: Float[ArrayLike, " point"], error: ArrayLike | None
 def paired(
     points: Float[np.ndarray, "point ..."], y: Float[ArrayLike, " point"]
 ) -> tuple[Float[np.ndarray, "point input"], Float[np.ndarray, " point"]]:
-    points, values = points[:, None] if points.ndim == 1 else points, finite_reals(y, "y")
+    points, values = points[:, None] if points.ndim == 1 else points, _column(y, "y")
     if points.ndim != 2 or values.shape != points.shape[:1] or points.size == 0:
         raise ValueError(
             "x needs a row, and y a number, for each point: "
             f"got shapes {points.shape} and {values.shape}"
         )
     return points, values
+
+
+def _column(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
+    """Shape (n, 1), as scikit-learn's users and a table of one column have it, counts as (n,)."""
+    array = finite_reals(values, name)
+    return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def column_names(x: Any) -> tuple[str, ...] | None:

@@ -5,12 +5,18 @@ from collections.abc import Callable
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxphase.gp.covariance import Rows, factorise
+from jaxphase.gp.definiteness import ADVICE
 from jaxphase.gp.folds import Fold, Matrix, Points
 from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import AnyArray, ConvergenceError, array_module, require
+
+_NEGATIVE = (
+    "a predicted variance is negative: the kernel is not positive definite there, or lacks a "
+    f"derivative that was asked of it. {ADVICE}"
+)
 
 
 class Prediction(eqx.Module):
@@ -50,7 +56,8 @@ class Posterior(eqx.Module):
         weights = array_module(weights).broadcast_to(weights, (*batch, terms, orders))
         items = points.reshape(-1, terms, inputs), weights.reshape(-1, terms, orders)
         chunks = Chunks(64, 64 * terms * orders * len(self.alpha))
-        sums = batch_map(Posterior._sums, (self,), items, chunks)
+        sums, negative = batch_map(Posterior._sums, (self,), items, chunks)
+        sums = require(sums, ~negative, _NEGATIVE)
         return jax.tree.map(lambda leaf: leaf.reshape(batch), _finite(sums, sums.mean + sums.std))
 
     def mean_at(self, points: Points) -> Float[Array, " point"]:
@@ -65,7 +72,8 @@ class Posterior(eqx.Module):
 
     def _sums(
         self, points: Float[Array, "item term input"], weights: Float[Array, "item term order"]
-    ) -> Prediction:
+    ) -> tuple[Prediction, Bool[Array, " item"]]:
+        """And whether a variance is negative by far more than rounding could explain."""
         orders = weights.shape[-1]
 
         def one(at: Points, weight: Float[Array, "term order"]) -> tuple[Array, Array]:
@@ -81,10 +89,11 @@ class Posterior(eqx.Module):
         explained = jax.scipy.linalg.solve_triangular(self.cholesky, cross.T, lower=True)
         variance = prior.sum(axis=1) - jnp.sum(explained**2, axis=0)
         # The difference cancels almost wholly, so it is known no better than its terms' rounding.
-        rounding = jnp.finfo(variance.dtype).eps * jnp.abs(prior).sum(axis=1)
+        size = jnp.abs(prior).sum(axis=1)
+        rounding, negative = jnp.finfo(variance.dtype).eps * size, variance < -1e-6 * size
         mean = self.prior_mean * weights[..., 0].sum(axis=1) + cross @ self.alpha
         variance = jnp.maximum(variance, rounding) * jnp.exp(self.fold.log_variance)
-        return Prediction(mean, jnp.sqrt(variance))
+        return Prediction(mean, jnp.sqrt(variance)), negative
 
 
 def derivatives(

@@ -1,5 +1,6 @@
 """The one way to fail: in Python on concrete values, at run time on traced ones."""
 
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 T = TypeVar("T")
-_REAL = jnp.floating, jnp.integer, bool, object  # pandas' nullable columns arrive as objects
+_REAL = jnp.floating, jnp.integer, bool
 AnyArray: TypeAlias = Any  # NumPy's on the host, and JAX's in compiled code
 
 
@@ -70,13 +71,30 @@ def require(
 def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
     """`values` as a float array of the working precision, or an error that names them."""
     xp = array_module(values)
-    array = xp.asarray(values)
     if values is None:
         raise TypeError(f"{name} must hold real numbers: got None")
-    if not any(jnp.issubdtype(array.dtype, kind) for kind in _REAL):
+    # `asarray` would show whatever lies under a mask.
+    for leaf in jax.tree.leaves(values):
+        if np.ma.is_masked(leaf):
+            raise ValueError(f"{name} has masked entries. Fill them, or leave them out.")
+    array = xp.asarray(values)
+    if array.dtype == object:  # as pandas' nullable columns arrive
+        array = np.array([_real(entry) for entry in array.flat]).reshape(array.shape)
+    if array.dtype.kind in "mM":
+        require(None, ~np.isnat(array), f"{name} holds NaT")
+    if array.dtype.kind == "m" or not any(jnp.issubdtype(array.dtype, kind) for kind in _REAL):
         raise TypeError(f"{name} must hold real numbers: got dtype {array.dtype}")
     array = array.astype(jnp.result_type(float))
-    return require(array, xp.isfinite(array), f"{name} holds NaN or infinity")
+    return require(
+        array, xp.isfinite(array), f"{name} holds NaN, infinity, or a value that is missing"
+    )
+
+
+def _real(entry: Any) -> float:
+    """NaN for what is no real number, such as None, NA, or a NaT that would pass for −9.2e18."""
+    with suppress(TypeError, ValueError):
+        return np.nan if isinstance(entry, np.datetime64 | np.timedelta64) else float(entry)
+    return np.nan
 
 
 def whole_number(value: Any, name: str, least: int) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 # Such as `jax.enable_x64` and `jax.default_device`. Each holds for one thread only.
 _SETTINGS = [each for each in vars(jax).values() if isinstance(each, type(jax.enable_x64))]
@@ -36,36 +36,24 @@ def workers(count: int) -> Iterator[Callable[[Callable, Iterable], Iterator]]:
         yield lambda function, arguments: pool.imap(functools.partial(call, function), arguments)
 
 
-_lock = threading.Lock()
-_serial_callers = 0
-_restore_blas = ExitStack()
+_blas_owner = threading.Lock()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep LAPACK from spawning threads, which halves the speed when every core has a job.
 
-    Callers in several threads share one limit: the first sets it, and the last lifts it.
+    The limit is the whole process's, so only a caller that finds it free sets it, and lifts it.
     """
-    global _serial_callers
-    with _lock:
-        if _serial_callers == 0:
-            for library in _blas_libraries():
-                _restore_blas.callback(library.set_num_threads, library.num_threads)
-                library.set_num_threads(1)
-        _serial_callers += 1
-    try:
+    with ExitStack() as stack:
+        if _blas_owner.acquire(blocking=False):
+            stack.callback(_blas_owner.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _serial_callers -= 1
-            if _serial_callers == 0:
-                _restore_blas.close()
 
 
 @functools.cache
-def _blas_libraries() -> list[LibController]:
-    """Those whose limit holds for the whole process, and so reaches XLA's threads."""
+def _thread_pools() -> ThreadpoolController:
     with jax.ensure_compile_time_eval():
         jnp.linalg.cholesky(np.eye(2))  # JAX's LAPACK has to be loaded to be found
-    return ThreadpoolController().select(threading_layer="pthreads").lib_controllers
+    return ThreadpoolController()

@@ -8,11 +8,13 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxphase import tables
+from jaxphase.gp.inputs import MOST_POINTS
 from jaxphase.numerics.checks import finite_reals
 
 
 class Problem(NamedTuple):
     inputs: dict[str, Float[np.ndarray, " row"]]  # any coordinate, the controls, then the rest
+    name: str  # of the target
     target: Float[np.ndarray, " row"]
     error: Float[np.ndarray, " row"] | None
     scans: list[tuple[float, float]]  # for each control
@@ -29,6 +31,9 @@ def pose(
     controls: int,
     at: Mapping[str, float] | None,
     error: str | None,
+    minus: str | None,
+    rows: tables.Selection | None,
+    skip_missing: bool,
 ) -> Problem:
     if (minimize is None) != bool(zero):
         raise ValueError(
@@ -40,9 +45,10 @@ def pose(
         name: float(finite_reals(value, f"at[{name!r}]")) for name, value in (at or {}).items()
     }
     varied = [*scan] if minimize is None else [minimize, *scan]
-    outputs = [target] if error is None else [target, error]
-
-    frame = tables.read(table, [*outputs, *varied, *fixed])
+    outputs = [name for name in (target, error, minus) if name is not None]
+    # What is subtracted may be an input as well.
+    outputs = outputs[:-1] if minus in [*varied, *fixed] else outputs
+    frame = tables.read(table, [*outputs, *varied, *fixed], rows, skip_missing)
     for name in varied:
         if (distinct := frame[name].nunique()) < 3:
             raise ValueError(
@@ -61,13 +67,18 @@ def pose(
                 )
             del fixed[name]
     inputs = [*varied, *fixed]
+    written = [name for name in map(tables.error_of, [*outputs, *inputs]) if name in frame]
     frame = frame.drop_duplicates([*inputs, *outputs])
-    _refuse_hidden_inputs(frame, inputs, outputs)
+    _refuse_hidden_inputs(frame, inputs, outputs + written)
     # In one order, shuffled rows round alike and so give the same kernel.
     frame = frame.sort_values([*inputs, *outputs])
     columns = {name: frame[name].to_numpy() for name in inputs}
-    errors = None if error is None else frame[error].to_numpy()
-    return Problem(columns, frame[target].to_numpy(), errors, scans, tuple(fixed.values()))
+    values = frame[target].to_numpy() - (0 if minus is None else frame[minus].to_numpy())
+    own = [tables.error_of(name) for name in (target, minus) if name is not None]
+    bars = [name for name in own if name in written] if error is None else [error]
+    errors = np.hypot.reduce(frame[bars].to_numpy(), axis=1) if bars else None
+    name = tables.label(target) + ("" if minus is None else f" − {tables.label(minus)}")
+    return Problem(columns, name, values, errors, scans, tuple(fixed.values()))
 
 
 def _ranges(scan: Mapping[str, tuple[float, float]], count: int) -> list[tuple[float, float]]:
@@ -91,9 +102,24 @@ def _refuse_hidden_inputs(frame: pd.DataFrame, inputs: list[str], outputs: list[
         values = frame[[name]].iloc[:, 0]
         # A control returns to each of its values; a row number or another result does not.
         control = 1 < values.nunique() <= len(frame) // 3
-        if control and frame.duplicated([*inputs, name]).sum() < repeats:
+        repeated = control and frame.duplicated([*inputs, name]).sum() < repeats
+        if repeated or (name in frame.attrs["blocks"] and _overlap(frame, name, inputs)):
+            alike = "the same" if repeated else "overlapping ranges of"
             raise ValueError(
-                f"rows with the same {' and '.join(map(str, inputs))} differ in column {name!r}. "
-                f"Say where to hold it, with at={{{name!r}: ...}} or --at {name}=..., "
-                "or keep only the rows of one value."
+                f"rows with {alike} {' and '.join(map(str, inputs))} differ in column {name!r}. "
+                f"Say where to hold it, with at={{{name!r}: ...}} or --at {name}=..., or keep the "
+                f"rows of one value, with rows={{{name!r}: ...}} or --rows {name}=..."
             )
+
+
+def _overlap(frame: pd.DataFrame, block: str, inputs: list[str]) -> bool:
+    """Whether two blocks cover some of the same ground, even if on different grids."""
+    groups = frame.groupby(block)[inputs]
+    low, high = groups.min().to_numpy(), groups.max().to_numpy()
+    for index in range(1, min(len(low), MOST_POINTS)):
+        # Ranges that only touch continue each other. A single value is shared or not.
+        start, end = np.maximum(low[:index], low[index]), np.minimum(high[:index], high[index])
+        single = (low[:index] == high[:index]) & (low[index] == high[index])
+        if ((start < end) | (single & (start == end))).all(axis=1).any():
+            return True
+    return False

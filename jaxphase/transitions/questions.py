@@ -10,7 +10,7 @@ from jaxphase import gp
 from jaxphase.gp.grammar import PAPER_BASES, Bases
 from jaxphase.numerics.batch import progress_bar
 from jaxphase.numerics.checks import whole_number
-from jaxphase.tables import label
+from jaxphase.tables import Selection
 from jaxphase.transitions import verdict
 from jaxphase.transitions.findings import Diagram, Findings
 from jaxphase.transitions.landscape import Landscape
@@ -31,6 +31,9 @@ def locate(
     zero: bool = False,
     at: Mapping[str, float] | None = None,
     error: str | None = None,
+    minus: str | None = None,
+    rows: Selection | None = None,
+    skip_missing: bool = False,
     depth: int = 3,
     bases: Bases = PAPER_BASES,
 ) -> Findings:
@@ -38,7 +41,9 @@ def locate(
 
     With `zero=True` instead, where the target changes sign. `table` is a dict of columns, a
     DataFrame or a file's path. `at` holds any other inputs fixed, and `error` names a column of
-    the target's standard deviations. `depth` and `bases` go to `gp.search`.
+    the target's standard deviations, unless its cells carry them as 1.23(5) does. The column
+    `minus` is subtracted from the target. `rows` keeps those in ranges, as in {"T": (1.2, 3)}, or
+    at values, and `skip_missing` drops those with a gap. `depth` and `bases` go to `gp.search`.
 
     >>> m, T = np.meshgrid(np.linspace(-1.5, 1.5, 17), np.linspace(1.5, 2, 6))
     >>> table = {"m": m, "T": T, "f": (T - 1.2) * m**2 + m**4}
@@ -55,8 +60,11 @@ def locate(
         controls=1,
         at=at,
         error=error,
+        minus=minus,
+        rows=rows,
+        skip_missing=skip_missing,
     )
-    return _learn(problem, zero, target, depth, bases)(problem.fixed)
+    return _learn(problem, zero, depth, bases)(problem.fixed)
 
 
 def diagram(
@@ -68,6 +76,9 @@ def diagram(
     zero: bool = False,
     at: Mapping[str, float] | None = None,
     error: str | None = None,
+    minus: str | None = None,
+    rows: Selection | None = None,
+    skip_missing: bool = False,
     depth: int = 3,
     bases: Bases = PAPER_BASES,
     lines: int = 12,
@@ -86,8 +97,11 @@ def diagram(
         controls=2,
         at=at,
         error=error,
+        minus=minus,
+        rows=rows,
+        skip_missing=skip_missing,
     )
-    along = _learn(problem, zero, target, depth, bases)
+    along = _learn(problem, zero, depth, bases)
     held, found = np.linspace(*problem.scans[1], lines), []
     with progress_bar("scanning", lines) as bar:
         for value in held:
@@ -102,7 +116,7 @@ def diagram(
 
 
 def _learn(
-    problem: Problem, zero: bool, target: str, depth: int, bases: Bases
+    problem: Problem, zero: bool, depth: int, bases: Bases
 ) -> Callable[[tuple[float, ...]], Findings]:
     """The findings along the first scan, as a function of where the other inputs are held."""
 
@@ -116,4 +130,4 @@ def _learn(
         judge = functools.partial(verdict.of_sign, Route("direct", fit))
     else:
         judge = functools.partial(verdict.of_minimum, Landscape(fit, search))
-    return lambda fixed: judge(Line(problem.scans[0], fixed, settings), label(target))
+    return lambda fixed: judge(Line(problem.scans[0], fixed, settings), problem.name)

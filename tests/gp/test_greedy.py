@@ -160,3 +160,28 @@ def test_a_bad_option_names_its_cause(options, message):
 def test_bad_input_names_its_cause(x, y, message):
     with pytest.raises(ValueError, match=message):
         jp.gp.search(x, y)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 0.1, 100.0])
+def test_a_kernel_that_is_no_covariance_is_refused(scale):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(40, 2))
+    y = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]) + 0.05 * random.normal(size=40)
+    with pytest.raises(ValueError, match=r"Matern52 is not positive definite.*L2Distance"):
+        jp.gp.search(x, y, bases=[tinygp.kernels.Matern52(scale)])
+
+
+def test_a_negative_variance_is_not_clamped(monkeypatch):
+    for module in "grammar", "greedy":
+        monkeypatch.setattr(f"jaxphase.gp.{module}.require_positive_definite", lambda *_: None)
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(40, 2))
+    y = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]) + 0.05 * random.normal(size=40)
+    fit = jp.gp.search(x, y, bases=[tinygp.kernels.Matern52(0.1)], depth=0)
+    with pytest.raises(ValueError, match="variance is negative"):
+        fit.predict(random.uniform(size=(200, 2)))
+
+
+def test_y_may_be_a_column():
+    x = np.linspace(0, 1, 12)[:, None]
+    assert jp.gp.search(x, x**2, error=0 * x).bic == jp.gp.search(x, x[:, 0] ** 2).bic
