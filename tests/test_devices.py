@@ -135,6 +135,18 @@ def test_double_precision_may_be_asked_for_after_importing_jax():
     assert finish(launch(script=f"{script}; print(jax.numpy.ones(1).dtype)")) == "float64\n"
 
 
+def test_the_precision_may_change_between_calls():
+    def energy(method):
+        ring, eps = jp.Spinless(6, 3, 1.0), np.cos(np.arange(6))
+        return jp.exact.thermal_state(ring, eps, 1.0, method=method).energy
+
+    with jax.enable_x64(False):
+        single = energy("chebyshev")
+    double = energy("chebyshev")
+    assert_allclose(single, double, atol=1e-4)
+    assert_allclose(double, energy("dense"), rtol=0, atol=1e-10)
+
+
 def test_a_damaged_compilation_cache_mends_itself_in_silence(tmp_path):
     script = (
         "import sys, jax; from jaxphase.cache import keep_compiled_programs; "

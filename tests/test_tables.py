@@ -40,7 +40,7 @@ def read(tmp_path, text):
         "# E K scan\n# K E f\n0 -2.25 7\n1.5 1e-3 8\n",
         "K,E\n1/a,eV\n0,-2.25\n\nSecond run\nK,E\n1/a,eV\n1.5,1e-3\n",
         "K E\n[1/a] [eV]\n-----\n0.0D+00 -2.25d0\n1.5D0 1.0D-03\n",
-        "K,E\n0,-2.25\nE,K\n1e-3,1.5\n",
+        "K,E\n-,-\n0,-2.25\nE,K\n1e-3,1.5\n",
         "# K E\n0 -2.25\n# f E K\n7 1e-3 1.5\n",
         "# Band\n\n| K | **E** |\n|:--|--:|\n| 0 | -2.25 |\n| 1.5 | 1e-3 |\n",
         "K\tE\r\n0\t-2.25\r\n1.5\t1e-3\r\n".encode("utf-16"),

@@ -109,7 +109,7 @@ def by_series(
     temperatures = jnp.where(wanted, temperatures, 1 / rounding())
     bottom, top, tight = _bounds(hamiltonian, *jax.lax.stop_gradient((lane, temperatures.min())))
     radius = (top - bottom) / 2
-    coefficients = _factors(radius * chebyshev.HEIGHTS / temperatures[:, None]) @ transform
+    coefficients = _factors(radius * chebyshev.heights() / temperatures[:, None]) @ transform
     # No moment exceeds the number of states, and the partition sum is about 1 or more.
     matters = jnp.abs(coefficients).max(axis=(0, 1)) > max(1e-9 / states, rounding())
     terms = jnp.max(matters * jnp.arange(1, chebyshev.TERMS + 1), initial=8)

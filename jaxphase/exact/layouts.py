@@ -32,8 +32,9 @@ _Layout = tuple[list[Block], Int[np.ndarray, "row tile"], Int[np.ndarray, "row t
 @lru_cache(maxsize=8)
 def build(sector: Sector, cut: bool) -> Hamiltonian:
     blocks, contacts, numbers = _layout(sector, cut)
-    noise = np.random.default_rng(0).normal(size=numbers.shape)
-    traits = sector.bandwidth, sector.has_flux, sector.bipartite
+    # In float32, so that what is kept here serves either working precision.
+    noise = np.random.default_rng(0).normal(size=numbers.shape).astype(np.float32)
+    traits = np.float32(sector.bandwidth), sector.has_flux, sector.bipartite
     hamiltonian = Hamiltonian(tuple(blocks), contacts, numbers >= 0, noise, *traits)
     with jax.ensure_compile_time_eval():
         return jax.device_put(hamiltonian)

@@ -12,8 +12,14 @@ from jaxphase.numerics.lanczos import Vectors
 
 TERMS = 1024
 _TERMS_A_TURN = 4
-_ANGLES = np.pi * (np.arange(TERMS) + 0.5) / TERMS
-HEIGHTS = 2 * np.cos(_ANGLES / 2) ** 2  # 1 + x at the nodes, to full precision near x = −1
+
+
+def heights() -> Float[np.ndarray, " node"]:
+    """1 + x at the nodes, to full precision near x = −1.
+
+    A new array each time, because JAX remembers the precision in which it first met one.
+    """
+    return 2 * np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS / 2) ** 2
 
 
 def transform() -> Float[Array, "node term"]:

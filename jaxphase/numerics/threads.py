@@ -1,7 +1,10 @@
 """Worker threads that compute as their caller would, and that Ctrl-C need not wait for."""
 
+import atexit
 import functools
 import threading
+import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.pool import ThreadPool
@@ -14,6 +17,10 @@ from threadpoolctl import ThreadpoolController
 
 # Such as `jax.enable_x64` and `jax.default_device`. Each holds for one thread only.
 _SETTINGS = [each for each in vars(jax).values() if isinstance(each, type(jax.enable_x64))]
+_GRACE = 5  # seconds for which the interpreter's exit waits for work that was interrupted
+
+_threads = weakref.WeakSet[threading.Thread]()
+_blas_owner = threading.Lock()
 
 
 @contextmanager
@@ -21,7 +28,7 @@ def workers(count: int) -> Iterator[Callable[[Callable, Iterable], Iterator]]:
     """A `map` over that many threads, under this thread's JAX settings.
 
     Python cannot interrupt compiled code, but it can stop waiting for it. Leaving the block drops
-    the work that has not begun, and these threads do not hold up the interpreter's exit.
+    the work that has not begun, and what has begun runs out in the background.
     """
     chosen = [(setting, setting.value) for setting in _SETTINGS]
 
@@ -32,11 +39,16 @@ def workers(count: int) -> Iterator[Callable[[Callable, Iterable], Iterator]]:
                     stack.enter_context(setting(value))
             return function(argument)
 
-    with ThreadPool(count) as pool:
+    with ThreadPool(count, lambda: _threads.add(threading.current_thread())) as pool:
         yield lambda function, arguments: pool.imap(functools.partial(call, function), arguments)
 
 
-_blas_owner = threading.Lock()
+@atexit.register
+def _let_workers_finish() -> None:
+    """One that returns from XLA while the interpreter shuts down would abort the process."""
+    deadline = time.monotonic() + _GRACE
+    for thread in list(_threads):
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 @contextmanager

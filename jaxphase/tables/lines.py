@@ -13,7 +13,7 @@ LONGEST_LINE = 100_000  # characters: below the csv module's limit for a cell
 
 # A spreadsheet's #DIV/0! or #N/A is a bad cell, not a comment.
 _COMMENT = re.compile(r'[\s,;|"]*(?!#N/A|#[A-Z/0]+[!?])[#%!]')
-_EMPTY = re.compile(r'[\s,;|"]*')
+_EMPTY = re.compile(r'[-\s,;|"]*')  # or a dash for each column, as units
 _RULE = re.compile(r"(?=.*(?:[-=_]{3}|\|))[-=_+:|\s]*|\s*```\w*\s*")
 _NOTE = re.compile(r"\s#\s.*")
 _COMMENT_MARK = re.compile(
