@@ -37,7 +37,10 @@ def read(tmp_path, text):
         "# columns: K E f\n0 -2.25 7\n1.5 1e-3 8\n",
         "# Output data: K, E\n0 -2.25\n1.5 1e-3\n",
         "! K E f\n0 -2.25 7\n! more\n1.5 1e-3 8\n",
-        "# E K scan\n# K E f\n0 -2.25 7\n1.5 1e-3 8\n",
+        "# E K scan\nK E f\n0 -2.25 7\n# K dependent E\n1.5 1e-3 8\n",
+        "#\tK\tE\tf\n0\t-2.25\t7\t\n1.5\t1e-3\t8\t\n",
+        "#\tK\tE\n1\t0\t-2.25\n2\t1.5\t1e-3\n",
+        "\ufeffK,E\n0,-2.25\n\ufeffK,E\n1.5,1e-3\n",
         "K,E\n1/a,eV\n0,-2.25\n\nSecond run\nK,E\n1/a,eV\n1.5,1e-3\n",
         "K E\n[1/a] [eV]\n-----\n0.0D+00 -2.25d0\n1.5D0 1.0D-03\n",
         "K,E\n-,-\n0,-2.25\nE,K\n1e-3,1.5\n",
@@ -76,6 +79,11 @@ def test_files_as_people_save_them(tmp_path, text):
         ("# my K E\n0 1\n1 3\n", "line 2 has fewer cells.* '0 1', for 3 in '# my K E'"),
         ("# E vs K\n0 1 2\n1 3 4\n", "no header"),
         ("# K E\n0 1\n# K f\n1 3\n", r"line 4, column 'E': '\(none\)' is not"),
+        ("# K E f\n# E near K\n0 1 2\n", "line 1.* and line 2.* both read as a header"),
+        ("# K E f\n0 1 2\n# q f E\n1 2 3\n", "line 1.* and line 3.* 'E' in different places"),
+        ("# K E\n0 1\n#! FIELDS h chi\n1 2\n", "line 4.* header or block has no such column"),
+        ("K,E\n1/a,eV\n0,1\nK,E\n1/a,meV\n1,2\n", "line 5 gives 'E' in 'meV'"),
+        ("# K = 500 mK\nE f\n0 1\n# K = 1 K\n1 2\n", "column 'K': '500 mK' is not"),
         ("K,E\n0,oops\nK,E\n1,3\n", "line 2, column 'E': 'oops'"),
         ("K,E\n0,1\nsum,all\n", "line 3, column 'K': 'sum'"),
         ("K,T=1.5,T=1.6,T=1.7\n0,1,2,3\n", r"Reshape.*melt\(id_vars=\['K'\]"),
@@ -95,6 +103,8 @@ def test_a_broken_file_names_its_cause(tmp_path, text, message):
         "\ufeff0;-2,25\r\n;\r\n1,5;0,001\r\n",
         "Band of run 7\n\n# K E\n0 -2,25\n1,5 0,001\n",
         "K\tE\tnote\n0\t-2.25\ta, b\n1.5\t0.001\tc\n",
+        "\t0\t\t-2.25\n\t1.5\t\t1e-3\n",
+        '@ title "band"\n@ view 0.15, 0.15\n0 -2.25\n1.5 1e-3\n&\n',
     ],
 )
 @pytest.mark.parametrize("wanted", [["1", "2"], [1, 2], ["0", "1"]])
@@ -110,6 +120,7 @@ def test_columns_by_number(tmp_path, text, wanted):
         ("0,oops\n1,2\n3,4\n", "line 1, column '2': 'oops'"),
         ("0,1,2\n5,6,7\n8,9,1\n", "may be a header of numbers or a row"),
         ("a,b\nc,d\n", "no rows have numbers"),
+        ("5\t6\t7\n8\t\t9\n", "line 2, column '2': '' is not"),
         ("1 2 3 4.5\n2 4 5\n", "line 2 has fewer cells than the first row"),
         ("# K E\n5 6\n7 8\n# E K\n9 1\n", "line 4.*another order"),
         ("5 ± 1 6\n7 ± 1 8\n", "may count a ± as a column"),
@@ -181,6 +192,30 @@ def test_a_blocks_setting_becomes_a_column(tmp_path, header):
     frame = tables.read(tmp_path / "table", [target, "L", "W"])
     assert frame[[target, "L", "W"]].to_numpy().tolist() == [[6, 8, 4], [7, 8, 4], [8, 16, 4]]
     assert list(tables.read(tmp_path / "table", [target], rows={"L": 16})[target]) == [8]
+
+
+@pytest.mark.parametrize(
+    ("form", "values"),
+    [
+        ("L = {}", [8, 16]),
+        ("L={}, W=4\nK E", [8, 16]),
+        ("# run with L = {} sites, W = 4.", [8, 16]),
+        ("# W = 4 L: {}", [8, 16]),
+        ("# (L = {})", [8, 16]),
+        ("#! SET L {}", [8, 16]),
+        ("# L = 8 x {}", ["8 x 8", "8 x 16"]),
+    ],
+)
+def test_the_ways_to_write_a_setting(tmp_path, form, values):
+    (tmp_path / "table").write_text(f"K E\n{form.format(8)}\n5 6\n{form.format(16)}\n5 7\n")
+    assert list(tables.read(tmp_path / "table", ["K", "E"])["L"]) == list(map(str, values))
+
+
+def test_rows_that_label_their_values_are_not_settings(tmp_path):
+    (tmp_path / "table").write_text("K = 0 E = -2.25\nK = 1.5 E = 1e-3\n")
+    frame = tables.read(tmp_path / "table", ["3", "6"])
+    assert [list(frame[name]) for name in "36"] == list(CLEAN.values())
+    assert not frame.attrs["blocks"]
 
 
 def test_rows_are_picked_before_their_cells_are_checked():

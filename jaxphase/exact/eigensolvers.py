@@ -127,7 +127,8 @@ def lowest_multiplet(
     found = lowest_levels(
         hamiltonian.operator(couplings),
         hamiltonian.start,
-        Schedule(steps, cycles=20_000 // steps, dtype=couplings.dtype),
+        # Rounding hides the residual's last digits, but a narrow gap magnifies them.
+        Schedule(steps, cycles=20_000 // steps, dtype=couplings.dtype, margin=0.01),
         count=1,
         slots=slots,
         residual=floor,

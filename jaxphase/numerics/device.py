@@ -10,6 +10,7 @@ import jax
 from jaxphase.numerics.allocation import host_memory
 
 _OVERRIDE = "JAXPHASE_MEMORY_GIB"
+_SHARE = f"half of this process's share, which {_OVERRIDE} overrides"
 
 
 def current_device() -> jax.Device:
@@ -49,9 +50,9 @@ def require_memory(needed: int, job: str, advice: str) -> None:
     """Refuse a job that cannot fit before anything is allocated for it."""
     budget = memory_budget()
     if needed > budget:
+        source = f"as {_OVERRIDE} sets it" if os.environ.get(_OVERRIDE) else _SHARE
         # Decimal, because the size of a many-body space can overflow a float.
         raise ValueError(
             f"{job} is too large: it needs about {Decimal(needed) / 2**30:.3g} GiB of memory, and "
-            f"the limit is {budget / 2**30:.3g} GiB: half of this process's share, unless "
-            f"{_OVERRIDE} sets it. {advice}"
+            f"the limit is {budget / 2**30:.3g} GiB, {source}. {advice}"
         )

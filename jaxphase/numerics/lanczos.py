@@ -42,6 +42,7 @@ class Schedule(NamedTuple):
     steps: int  # vectors kept in a cycle: a multiple of STEPS_PER_BLOCK, plus one
     cycles: int
     dtype: DTypeLike  # the real precision of those vectors
+    margin: float = 0.9  # a cycle aims at this fraction of the target
 
 
 class Level(NamedTuple):
@@ -70,6 +71,9 @@ def lowest_level(
     """
     dot = operator.dot
 
+    def aim(value: Lanes, gap: Lanes) -> Lanes:
+        return schedule.margin * target(value, gap)
+
     def cycle(state: tuple) -> tuple:
         level, basis, count, _ = state
         vector = level.vector * jax.lax.rsqrt(dot(level.vector, level.vector))
@@ -79,7 +83,7 @@ def lowest_level(
         level = Level(level.value + offset, vector, jnp.sqrt(dot(rest, rest)), level.gap)
         unfinished = level.residual > target(level.value, level.gap)
         unfinished &= count < schedule.cycles
-        level, basis = _improve(operator, level, rest, basis, target, unfinished)
+        level, basis = _improve(operator, level, rest, basis, aim, unfinished)
         return level, basis, count + 1, unfinished.any()
 
     zero = jnp.zeros(operator.lanes)
@@ -117,7 +121,7 @@ def _improve(
         residual = jnp.abs(bottom.vector[krylov.rows - 1]) * krylov.coupling[krylov.rows - 1]
         goal = target(level.value + bottom.value, jnp.minimum(level.gap, bottom.gap))
         best = jax.tree.map(lambda new, old: jnp.where(running, new, old), tuple(bottom), best)
-        excess = residual / jnp.maximum(0.9 * goal, reachable)
+        excess = residual / jnp.maximum(goal, reachable)
         running &= (excess > 1) & (krylov.rows < len(basis))
         # The next check is where the slowest lane would be done, at its latest rate.
         needed = steps * jnp.log(excess) / jnp.maximum(jnp.log(before / residual), 1e-3)

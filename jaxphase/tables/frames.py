@@ -16,6 +16,9 @@ from jaxphase.tables.text import read_lines
 # For each column: one value, or a range whose ends count and may be None.
 Selection: TypeAlias = Mapping[str, float | str | tuple[float | None, float | None]]
 
+_SKIP = "To drop such rows, pass skip_missing=True or --skip-missing."
+_WRITE = "Write it as 1234.5, with no unit or mark between thousands."
+
 
 def read(
     table: Any, wanted: Sequence[str], rows: Selection | None = None, skip_missing: bool = False
@@ -50,9 +53,13 @@ def read(
     if skip_missing and not kept.any():
         raise ValueError(f"every row lacks a value in one of the columns {list(parsed)}")
     for name, own in parsed.items():
-        advice = "To drop such rows, pass skip_missing=True or --skip-missing."
-        require(columns[name], ~(own.missing & kept), f"is not a number but a gap. {advice}")
-        require(columns[name], np.isfinite(own.values) | ~kept, "is not one clear, finite number")
+        absent = (columns[name].astype(object) == numbers.ABSENT).to_numpy(bool, na_value=False)
+        for faulty, complaint in [
+            (absent, f"is not there: this row's header or block has no such column. {_SKIP}"),
+            (own.missing, f"is not a number but a missing value. {_SKIP}"),
+            (~np.isfinite(own.values), f"is not a finite number, or is ambiguous. {_WRITE}"),
+        ]:
+            require(columns[name], ~(faulty & kept), complaint)
 
     renamed = {places[name]: name for name in wanted}
     result = frame.set_axis([renamed.get(i, name) for i, name in enumerate(frame)], axis="columns")

@@ -4,7 +4,16 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jaxphase.tables.lines import DELIMITERS, GAP, SPACE, Separator, cells, is_row, names
+from jaxphase.tables.lines import (
+    DELIMITERS,
+    GAP,
+    INTRODUCTION,
+    SPACE,
+    Separator,
+    cells,
+    is_row,
+    names,
+)
 from jaxphase.tables.names import matches, reshaping_advice, shown
 from jaxphase.tables.numbers import PLUS_MINUS, is_number
 
@@ -33,6 +42,7 @@ class _Merit(NamedTuple):
     earliness: int  # of the first numbers below it, so that no rows are passed over
     named: int
     agreement: float  # with the rows, cell for cell
+    exactness: int  # rows that also end where it does, empty cells aside
     delimited: bool  # as the rows are, and not a comment
     line: int  # titles come first
     split_alike: bool
@@ -52,13 +62,15 @@ def find_header(lines: list[str], wanted: Sequence[str], given: Sequence[str]) -
             agrees = not header.surplus(row)
             return n in numeric or (agrees and any(is_number(row[i]) for f in found for i in f))
 
-        agreeing = sum(not header.surplus(cells(row, header.separator)) for row in sample)
+        split = [cells(row, header.separator) for row in sample]
+        agreeing = [row for row in split if not header.surplus(row)]
         return _Merit(
             known=sum(bool(matches(name, [*header.names, *given])) for name in wanted),
             earliness=-next((n for n in rows if n > header.line and is_first(n)), len(lines)),
             named=sum(map(bool, found)),
             # Split at the wrong mark, a line is one long name, which any row agrees with.
-            agreement=agreeing / max(len(sample), 1) * (len(header.names) > 1),
+            agreement=len(agreeing) / max(len(sample), 1) * (len(header.names) > 1),
+            exactness=sum(_filled(row) == _filled(header.names) for row in agreeing),
             delimited=own == header.separator and own.delimiter != SPACE and header.line in rows,
             line=header.line,
             split_alike=own == header.separator,
@@ -70,7 +82,7 @@ def find_header(lines: list[str], wanted: Sequence[str], given: Sequence[str]) -
             for own, header in _readings(index, line, wanted, sample):
                 yield merit(own, header, sample), header
 
-    if not (best := max(candidates(), key=lambda candidate: candidate[0], default=None)):
+    if not (ranked := sorted(candidates(), key=lambda candidate: candidate[0])):
         first = lines[rows[0]] if rows else lines[0]
         words = max((cells(first, separator) for separator in _FOR_ROWS), key=len)
         advice = "" if all(map(is_number, words)) else reshaping_advice(words)
@@ -78,23 +90,36 @@ def find_header(lines: list[str], wanted: Sequence[str], given: Sequence[str]) -
             f"no header names the columns {list(wanted)}: the table begins {shown(first)}."
             + (advice or " If it has none, give the columns by number, from 1.")
         )
-    return best[1]
+    best, header = ranked.pop()
+    # Above the rows a comment may be their header, or a remark that happens to fit them.
+    for other, rival in ranked if header.line not in rows and best.agreement else []:
+        if other[:-2] == best[:-2] and rival.line != header.line:
+            _require_same_places(lines, rival, header, wanted)
+    return header
 
 
 def next_header(
-    header: Header, index: int, line: str, row: str, wanted: Sequence[str]
+    lines: list[str], header: Header, index: int, row: str, wanted: Sequence[str]
 ) -> Header | None:
     """The line as a header for the `row` below it and those that follow, if it is one.
 
-    It must agree with that row, and name all the `wanted` columns or keep one name in its place.
+    It must agree with that row, and share names with the last header or announce its own.
     """
+    line, below = lines[index], cells(row, header.separator)
     for separator in _FOR_HEADERS:
         new = header._replace(line=index, names=names(line, separator, wanted) or [])
-        if len(new.names) < 2 or any(map(is_number, new.names)):
+        if len(new.names) < 2 or any(map(is_number, new.names)) or new.surplus(below):
             continue
-        kept = any(old == name != "" for old, name in zip(header.names, new.names, strict=False))
-        complete = all(matches(name, new.names) for name in wanted if matches(name, header.names))
-        if (kept or complete) and not new.surplus(cells(row, header.separator)):
+        shared = [matches(name, header.names) if name else [] for name in new.names]
+        if all(shared) or INTRODUCTION.search(line):
+            return new
+        if sum(map(bool, shared)) < 2 and not any(n in old for n, old in enumerate(shared)):
+            continue
+        if is_row(line) or header.surplus(below):
+            return new
+        # A comment that the old header fits as well may be a remark, and is under a plain one.
+        if not is_row(lines[header.line]):
+            _require_same_places(lines, header, new, wanted)
             return new
     return None
 
@@ -106,10 +131,13 @@ def count_columns(lines: list[str], wanted: Sequence[str]) -> Header:
     """
     origin = min(1, *map(int, wanted))
     rows = [(n, line) for n, line in enumerate(lines[: 2 * _SEARCHED]) if is_row(line)]
-    separator = min(
-        _likely_separators([line for _, line in rows]),
-        key=lambda separator: len({len(cells(line, separator)) for _, line in rows}),
-    )
+
+    def untidiness(separator: Separator) -> tuple[int, int]:
+        """Tabs may only align, but a missing cell between two of them must keep its place."""
+        widths = [len(cells(line, separator)) for _, line in rows if _holds_numbers(line)]
+        return len(set(widths)), sum(widths)
+
+    separator = min(_likely_separators([line for _, line in rows]), key=untidiness)
     for (index, line), (_, below) in itertools.pairwise(rows):
         own = cells(line, separator)
         numbers = [str(n) for n in range(origin, origin + len(own))]
@@ -152,6 +180,23 @@ def _likely_separators(rows: list[str]) -> list[Separator]:
 
     merits = dict(zip(_FOR_ROWS, map(merit, _FOR_ROWS), strict=True))
     return [separator for separator in _FOR_ROWS if merits[separator] == max(merits.values())]
+
+
+def _require_same_places(
+    lines: list[str], first: Header, second: Header, wanted: Sequence[str]
+) -> None:
+    for name in wanted:
+        one, other = matches(name, first.names), matches(name, second.names)
+        if one and other and one != other:
+            raise ValueError(
+                f"line {first.line + 1}, {shown(lines[first.line])}, and line {second.line + 1}, "
+                f"{shown(lines[second.line])}, both read as a header, with {name!r} in different "
+                "places. Delete or reword the one that is not."
+            )
+
+
+def _filled(row: list[str]) -> int:
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
 
 
 def _holds_numbers(line: str) -> bool:

@@ -12,30 +12,24 @@ DELIMITERS = ";", "\t", ",", "|"
 LONGEST_LINE = 100_000  # characters: below the csv module's limit for a cell
 
 # A spreadsheet's #DIV/0! or #N/A is a bad cell, not a comment.
-_COMMENT = re.compile(r'[\s,;|"]*(?!#N/A|#[A-Z/0]+[!?])[#%!]')
+_COMMENT = re.compile(r'[\s,;|"]*(?!#N/A|#NV\b|#[A-Z/0]+[!?])[#%!@&]')
 _EMPTY = re.compile(r'[-\s,;|"]*')  # or a dash for each column, as units
 _RULE = re.compile(r"(?=.*(?:[-=_]{3}|\|))[-=_+:|\s]*|\s*```\w*\s*")
 _NOTE = re.compile(r"\s#\s.*")
-_COMMENT_MARK = re.compile(
-    r" *[#%!]+ *(?:[A-Za-z][A-Za-z ]*:\s+(?!.*:))?"
-)  # as in `# Output: m T f`
-_INTRODUCTION = re.compile(r"\s*(?:FIELDS\s|(?i:columns|fields|variables) ?[:=])\s*")
+
+# What may stand before a header's names, as in `# Output: m T f` and `#! FIELDS m T f`.
+_COMMENT_MARK = re.compile(r" *[#%!]+ *(?:[A-Za-z][A-Za-z ]*:\s+(?!.*:))?")
+INTRODUCTION = re.compile(r"\s*(?:FIELDS\s|(?i:columns|fields|variables) ?[:=])\s*")
 _WORD_WITH_UNIT = re.compile(r'"[^"]*"|(?:\[[^\[\]]*\]|\([^()]*\)|\S)+')
-_PROSE = {
-    "=",
-    "vs",
-    "vs.",
-    "versus",
-    "against",
-    "and",
-    "for",
-    "of",
-    "the",
-    "with",
-}  # between two words
+_PROSE = {"=", "vs", "vs.", "versus", "against", "and", "for", "of", "the", "with"}
+
+# A setting's value runs up to the next one, since it may be `500 mK` or `8 x 16`.
 _NAME = r"(?<![\w.])([^\W\d]\w*)(?: ?\[[^\]]*\])?"
-_SETTING = re.compile(rf'{_NAME} ?([=:]) ?([^\s;="]+?)(?=[.,:)]?(?:\s|$)|[;"]|,(?!\d))')
+_SETTING = re.compile(
+    rf'{_NAME} ?([=:]) ?([^\s;="][^;="]*?)(?=[.:]?$|[;"]|,(?!\d)| [^\W\d]\w* ?[=:])'
+)
 _BARE_SETTING = re.compile(rf"(?:SET )?{_NAME}() (\S+)")
+_LONE_SETTING = re.compile(rf'[,;|" ]*{_NAME} ?= ?[^\s=,;|]+(?: [^\W\d]\w*)?[,;|" ]*')
 
 
 class Separator(NamedTuple):
@@ -47,7 +41,7 @@ def is_row(line: str) -> bool:
     """Whether it is uncommented, and more than a rule or the setting of a block."""
     if _COMMENT.match(line) or _EMPTY.fullmatch(line) or _RULE.fullmatch(line):
         return False
-    return "=" not in line or not _EMPTY.fullmatch(_SETTING.sub("", _squeezed(line)))
+    return "=" not in line or not _LONE_SETTING.fullmatch(_squeezed(line))
 
 
 def settings(line: str) -> dict[str, str]:
@@ -55,7 +49,11 @@ def settings(line: str) -> dict[str, str]:
     text = _squeezed(line).strip('#%!,;" ')
     bare = _BARE_SETTING.fullmatch(text)
     found = [bare.groups()] if bare and "=" not in text else _SETTING.findall(text)
-    return {name: value for name, sign, value in found if sign == "=" or is_number(value)}
+    return {
+        name: value.strip() if "(" in value else value.strip(" )")
+        for name, sign, value in found
+        if sign == "=" or is_number(value.split()[0])
+    }
 
 
 def cells(line: str, separator: Separator) -> list[str]:
@@ -70,7 +68,7 @@ def cells(line: str, separator: Separator) -> list[str]:
 
 def names(line: str, separator: Separator, wanted: Sequence[str]) -> list[str] | None:
     """The cells of a header, less what introduces it. None for a sentence such as `E against K`."""
-    for opening in _COMMENT_MARK, _INTRODUCTION:
+    for opening in _COMMENT_MARK, INTRODUCTION:
         line = line[found.end() :] if (found := opening.match(line)) else line
     if separator.delimiter in DELIMITERS:
         return cells(line, separator)

@@ -15,13 +15,13 @@ ABSENT = "(none)"  # in a column that a row's own header or block does not have
 _DIGITS, _POWER = r"(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)", r"(?:[eEdD][-+−]?\d+)"
 _NUMBER = re.compile(
     rf"(?P<open>\()?(?P<value>[-+−]?{_DIGITS})(?P<power>{_POWER})?"
-    rf"(?:\((?P<last>{_DIGITS})\)| ?(?:{PLUS_MINUS.pattern}) ?(?P<error>{_DIGITS}{_POWER}?))?"
+    rf"(?: ?\((?P<last>{_DIGITS})\)| ?(?:{PLUS_MINUS.pattern}) ?(?P<error>{_DIGITS}{_POWER}?))?"
     rf"(?(open)(?(error)\)|(?!)))(?P<shared>(?<=\)){_POWER})?"
 )
 _AS_PYTHON = str.maketrans("−,dD", "-.ee")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234 may be over a thousand
 _MISSING = re.compile(
-    rf"[-–—?]*|[-+]?nan|n/?a|null|none|#[\w/]+[!?]|#n/a|{re.escape(ABSENT)}", re.I
+    rf"[-–—?]*|[-+]?nan|n/?a|null|none|#[\w/]+[!?]|#n/a|#nv|{re.escape(ABSENT)}", re.I
 )
 
 

@@ -28,11 +28,15 @@ def sheets(path: Path) -> dict[str, list[str]]:
         except (OSError, EOFError, zlib.error) as error:
             raise ValueError(f"{path} is not a whole gzip file: {error}") from None
         _require_small(path, len(data))
+    if not data.strip():
+        raise ValueError(
+            f"{'standard input' if str(path) == '-' else path} is empty: it has no header or rows"
+        )
     if data.startswith(_ZIP):
         texts = _workbook(path, data)
     else:
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-        texts = {"": decoded or ""}
+        texts = {"": (decoded or "").replace("\ufeff", "")}  # joined files each have that mark
     for text in texts.values():
         if "\0" in text:
             raise ValueError(f"{path} is not text, .gz or .xlsx. Save it as CSV.")

@@ -12,6 +12,10 @@ from jaxphase.tables.numbers import ABSENT, is_missing, is_number
 
 Rows = dict[int, list[str]]  # by the index of their line
 
+_ADVICE = (
+    "Each column needs one name, in quotation marks if it has spaces, and one cell in each row. "
+    "Put a # before a line that is no row. skip_missing=True or --skip-missing drops short rows."
+)
 _MOST_SETTINGS = 64  # that become columns, beyond those that are asked for
 
 
@@ -24,9 +28,8 @@ def read_lines(lines: list[str], wanted: Sequence[str], skip_short: bool) -> pd.
                 "point on each line."
             )
     lines = [line[:LONGEST_LINE] for line in lines]
-    said = {
-        n: found for n, line in enumerate(lines) if not is_row(line) and (found := settings(line))
-    }
+    others = (n for n, line in enumerate(lines) if "=" in line or not is_row(line))
+    said = {n: found for n in others if (found := settings(lines[n]))}
     given = list(dict.fromkeys(name for found in said.values() for name in found))
     own = [name for name in wanted if not matches(name, given)]
     if own and all(str(name).isdecimal() for name in own):
@@ -53,7 +56,7 @@ def _sections(
     Anywhere else they are rows, which will be refused.
     """
     start, rows = header.line + (not header.counted), Rows()
-    headings, text = set(lines[:start]), list[int]()
+    headings, text, units = set(lines[:start]), list[int](), dict[str, str]()
 
     def as_rows(indices: list[int]) -> Rows:
         own = (n for n in indices if is_row(lines[n]) and lines[n] not in headings)
@@ -68,6 +71,7 @@ def _sections(
         new = next(filter(None, changes), None)
         if new or not rows:
             headings.update(lines[n] for n in text)
+            _require_same_units(lines, new or header, text, units)
         if new and new.names != header.names:
             yield header, rows
             header, rows = new, {}
@@ -97,7 +101,7 @@ def _change(
     lines: list[str], header: Header, index: int, row: str, wanted: Sequence[str]
 ) -> Header | None:
     if not header.counted:
-        return next_header(header, index, lines[index], row, wanted)
+        return next_header(lines, header, index, row, wanted)
     words = re.findall(r"\w+", lines[index])
     for earlier in lines[: header.line]:
         others = re.findall(r"\w+", earlier)
@@ -107,6 +111,21 @@ def _change(
                 f"{shown(earlier)}. Give them by name."
             )
     return None
+
+
+def _require_same_units(
+    lines: list[str], header: Header, text: list[int], known: dict[str, str]
+) -> None:
+    """Of a row of units below the header, if `text` has one. They are added to the `known`."""
+    for index in (n for n in text if n > header.line and is_row(lines[n])):
+        if not header.surplus(row := cells(lines[index], header.separator)):
+            for name, unit in zip(header.names, row, strict=False):
+                if name and known.setdefault(name, unit) != unit:
+                    raise ValueError(
+                        f"line {index + 1} gives {name!r} in {unit!r}, but it was in "
+                        f"{known[name]!r} above. Convert them to one unit."
+                    )
+            return
 
 
 def _require_agreement(lines: list[str], header: Header, rows: Rows, skip_short: bool) -> None:
@@ -119,8 +138,7 @@ def _require_agreement(lines: list[str], header: Header, rows: Rows, skip_short:
             raise ValueError(
                 f"line {index + 1} has {'more' if surplus[index] > 0 else 'fewer'} cells than "
                 f"{above} on line {header.line + 1}: {len(row)} in {shown(lines[index])}, for "
-                f"{len(header.names)} in {shown(lines[header.line])}. Each row needs a cell for "
-                "each column, and a name with spaces needs quotation marks."
+                f"{len(header.names)} in {shown(lines[header.line])}. {_ADVICE}"
             )
 
 
@@ -136,16 +154,23 @@ def _with_blocks(
     }
     values: dict[str, dict[int, str]] = {name: {} for name in given}
     for index, found in said.items():
-        for name, value in found.items():
+        for name, value in found.items() if index + 1 not in frame.index else []:
             values[name][index + 1] = value
     varying = [name for name in given if len(set(values[name].values())) > 1]
+    asked = {name for name in asked if values[name]}
     names = [
         name for name in dict.fromkeys([*varying[:_MOST_SETTINGS], *asked]) if name not in frame
     ]
     blocks = {
-        name: pd.Series(values[name], dtype=object).reindex(frame.index, method="ffill")
-        for name in names
+        name: _without_unit(values[name]).reindex(frame.index, method="ffill") for name in names
     }
     frame = frame.join(pd.DataFrame(blocks, frame.index).fillna(ABSENT))
     frame.attrs["blocks"] = names
     return frame
+
+
+def _without_unit(values: dict[int, str]) -> pd.Series:
+    """Less the words that follow the number, if they are the same in all."""
+    texts = pd.Series(values, dtype=object)
+    parts = texts.str.partition(" ")
+    return parts[0] if parts[2].nunique() == 1 and all(map(is_number, parts[0])) else texts
