@@ -104,8 +104,10 @@ def _lanczos_plan(job: Job, count: int) -> Plan:
 
 def _cycle_length(job: Job) -> int:
     """Excited levels and spin excitations have small gaps, which restarts are slow to resolve."""
-    if job.levels > 1 or len(job.sector.species) == 2:
+    if job.levels > 1:
         return 80
+    if len(job.sector.species) == 2:
+        return 64
     return 40 if job.sector.states < 200_000 else 48
 
 

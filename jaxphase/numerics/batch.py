@@ -66,18 +66,15 @@ def batch_map(
         *map(np.shape, jax.tree.leaves(shared)),
         *(leaf.shape[1:] for leaf in jax.tree.leaves(items)),
     )
-    make_room_for(
-        (job, jax.tree.structure((shared, items)), shapes, chunks.size, traced and needed)
-    )
+    structure = jax.tree.structure((shared, items))
+    make_room_for((job, structure, shapes, chunks.size, traced and needed))
     if traced:
         parts = _cut(jax.tree.map(jnp.asarray, items), 0, needed, chunks.size)
         return _join(_map_all(job, shared, parts), count)
 
     items = jax.tree.map(np.asarray, items)
     own = [device for device in devices() if device.process_index == jax.process_index()]
-    solve = functools.partial(
-        _map_on_host, job, shared, chunks, own[: 1 if needed == 1 else None], label
-    )
+    solve = functools.partial(_map_on_host, job, shared, chunks, own, label)
     if needed > 1 and host_count() > 1:
         return share_among_hosts(solve, items, chunks.size, shared)
     return solve(items)
@@ -105,8 +102,9 @@ def _map_on_host(
     items: tuple,
 ) -> PyTree:
     """The calls that take a concrete batch through this process's `own` devices."""
-    count, chunk, shards = len(jax.tree.leaves(items)[0]), chunks.size, len(own)
+    count, chunk = len(jax.tree.leaves(items)[0]), chunks.size
     needed, chunk_bytes = -(-count // chunk), chunk * chunks.item_bytes
+    shards = len(own) if needed > 1 else 1
     threads = cores() if on_cpu() and shards == 1 else 1
     threads = max(1, min(threads, needed, memory_budget() // chunk_bytes))
     # Several chunks share a call, since paging in its work space can cost as much as a chunk.
