@@ -49,7 +49,12 @@ def test_impossible_models_are_refused(arguments, message):
 
 @pytest.mark.parametrize(
     ("particles", "message"),
-    [(4, "must be a pair"), ((5, 1), "do not fit on 4 sites"), ((1, 0.5), "whole number")],
+    [
+        (4, "must be a pair"),
+        ((5, 1), "do not fit on 4 sites"),
+        ((1, 0.5), "whole number"),
+        (([1, 2], 1), "not an array"),
+    ],
 )
 def test_impossible_hubbard_fillings_are_refused(particles, message):
     with pytest.raises((TypeError, ValueError), match=message):

@@ -192,6 +192,8 @@ def test_a_blocks_setting_becomes_a_column(tmp_path, header):
     frame = tables.read(tmp_path / "table", [target, "L", "W"])
     assert frame[[target, "L", "W"]].to_numpy().tolist() == [[6, 8, 4], [7, 8, 4], [8, 16, 4]]
     assert list(tables.read(tmp_path / "table", [target], rows={"L": 16})[target]) == [8]
+    assert tables.read(tmp_path / "table", [target]).attrs["blocks"] == ["L"]
+    assert "L" not in tables.read(tmp_path / "table", [target], rows={"L": (8, 16)})
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ class Hubbard(Lattice):
         boundary: Boundary = "ring",
         flux: Float[ArrayLike, "*batch"] | None = None,
     ) -> None:
-        if np.shape(particles) != (2,):
+        if not np.iterable(particles) or len(particles) != 2:
             raise TypeError(f"particles must be a pair (up, down): got {particles!r}")
         up, down = (whole_number(count, "particles", least=0) for count in particles)
         self.sites = whole_number(sites, "sites", least=1)

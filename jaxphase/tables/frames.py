@@ -67,9 +67,13 @@ def read(
         result[name] = parsed[name].values
         if np.isfinite(parsed[name].errors[kept]).any():
             result[error_of(name)] = np.nan_to_num(parsed[name].errors)
-    used = {frame.columns[place] for place in places.values()}
-    result.attrs = {"blocks": [name for name in frame.attrs.get("blocks", []) if name not in used]}
-    return result[kept]
+    # Blocks that were picked are meant to be one table.
+    blocks = [
+        name for name in frame.attrs.get("blocks", []) if name in result and name not in wanted
+    ]
+    picked = [name for name in blocks if list(frame).index(name) in places.values()]
+    result.attrs = {"blocks": [name for name in blocks if name not in picked]}
+    return result[kept].drop(columns=picked)
 
 
 def error_of(name: str) -> str:
