@@ -61,6 +61,7 @@ def interrupting(*arguments, **options):
     calls.append(1)
     return batch_map(*arguments, **options)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
 tqdm.tqdm.monitor_interval = 0  # or it leaves a thread of its own
 calls, batch_map, instalments.batch_map = [], instalments.batch_map, interrupting
 ring, eps = jp.Spinless(30_000, 15_000, 1.0), np.random.default_rng(0).uniform(-2, 2, 30_000)
