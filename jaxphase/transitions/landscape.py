@@ -23,6 +23,7 @@ _WELL_SHARE = 1 / 3  # of the coordinate's range, that the well's surface takes
 _FEWEST_IN_WELL = 6  # rows at each knot, which a quartic needs with one to spare
 _LITTLE_NOISE = 1e-5  # of the target's std, that may smooth exact rows on a coarse grid
 _CALM = 0.5  # rms z-score below which rows are smoother than the kernel takes them to be
+_ASYMMETRY = 0.05  # of the relief, below which two sides are mirror images
 _LARGEST_SHARED = 400  # rows, up to which a second search costs less than a second compilation
 
 
@@ -50,6 +51,16 @@ class Landscape:
         """The probe's value at one control, and half its 95% interval."""
         low, median, high = self.ensemble(probe, line, control, False).band(np.array([control]))
         return median[0], (high - low)[0] / 2
+
+    def is_even_about(self, centre: float) -> bool:
+        """Whether the data on one side of this coordinate mirror those on the other."""
+        grid = self.whole.coordinates
+        offsets = np.linspace(0, np.abs(grid[[0, -1]] - centre).min(), 9)
+        left, right = (
+            np.array([np.interp(places, grid, row) for row in self.whole.heights(self.knots)])
+            for places in (centre - offsets, centre + offsets)
+        )
+        return bool(np.abs(left - right).max() < _ASYMMETRY * np.ptp(left, axis=1).max())
 
     def _measured(self, probe: Probe) -> Curve:
         """At each knot, from the surface that knows it best."""

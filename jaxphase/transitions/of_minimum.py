@@ -59,7 +59,7 @@ def _gather(landscape: Landscape, line: Line, trusted: tuple[float, float]) -> l
                 evidence = _examine(candidate, surface, landscape, line)
                 found += [evidence] if evidence else []
                 examined.append(candidate)
-    return _without_twins(found, near)
+    return _without_twins(found, landscape, near)
 
 
 def _proposals(
@@ -137,7 +137,7 @@ def _objection(
     return lower_well if barrier > 1 else max(lower_well, _CLEAR)
 
 
-def _without_twins(found: list[Evidence], near: float) -> list[Evidence]:
+def _without_twins(found: list[Evidence], landscape: Landscape, near: float) -> list[Evidence]:
     """One change can be seen several times: in mirror images, or as a jump and a softening.
 
     A jump that is shown names it. One whose barrier alone is in doubt lends the softening half
@@ -153,6 +153,8 @@ def _without_twins(found: list[Evidence], near: float) -> list[Evidence]:
             return kept.meets(other)
         soft, jump = (kept, other) if other.kind == "jump" else (other, kept)
         (left, right), place = jump.coordinates, soft.coordinates[0]
+        nearest = float(np.clip(place, left, right))
+        place = 2 * nearest - place if landscape.is_even_about(nearest) else place
         # Where the barrier of a jump flattens is its spinodal, and no transition.
         spinodal = kept is jump and abs(2 * place - left - right) < (right - left) / 2
         same = spinodal or kept.meets(other) or bool(other.doubt)
