@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INTERRUPTED = 130  # what typer exits with on Ctrl-C
+_Rows = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=LOW:HIGH", help="Keep only these rows, or those at NAME=VALUE."),
+]
+_SkipMissing = Annotated[
+    bool, typer.Option("--skip-missing", help="Drop the rows that lack a value.")
+]
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 app = typer.Typer(
     help="Solve what is small or easy, learn from it, and predict what is large or hard.",
@@ -76,18 +84,13 @@ def extrapolate(
     ] = None,
     error: Annotated[str | None, typer.Option(help="The column of error bars.")] = None,
     minus: Annotated[str | None, typer.Option(help="A column to subtract from the target.")] = None,
-    rows: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=LOW:HIGH", help="Keep only these rows, or those at NAME=VALUE."),
-    ] = None,
-    skip_missing: Annotated[
-        bool, typer.Option("--skip-missing", help="Drop the rows that lack a value.")
-    ] = False,
+    rows: _Rows = None,
+    skip_missing: _SkipMissing = False,
     depth: Annotated[int, typer.Option(help="The last level of the kernel search.")] = 3,
     plot: Annotated[
         Path | None, typer.Option(help="Save a figure of the data and the extrapolation here.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: _Json = False,
 ) -> None:
     """Find the transitions in a table, from data on one side of them or on both."""
     from jaxphase.transitions import locate
@@ -124,6 +127,70 @@ def extrapolate(
 
 
 @app.command()
+def collapse(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Tables, or - for standard input. Without a header, give columns by number."
+        ),
+    ],
+    target: Annotated[list[str], typer.Option(help="The observable. Repeat it to fit several.")],
+    control: Annotated[str, typer.Option(help="The column that is scanned, such as T.")],
+    size: Annotated[str | None, typer.Option(help="The column of system sizes.")] = None,
+    sizes: Annotated[
+        str | None, typer.Option(metavar="16,32,64", help="Instead, the size of each file.")
+    ] = None,
+    error: Annotated[
+        list[str] | None, typer.Option(help="The column of error bars, once for each target.")
+    ] = None,
+    exponent: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="The target's power of L: 0 for a Binder ratio. Once for each target, or 'fit'.",
+        ),
+    ] = None,
+    nu: Annotated[str | None, typer.Option(metavar="NUMBER", help="Fix the exponent ν.")] = None,
+    location: Annotated[float | None, typer.Option(help="Fix the critical point.")] = None,
+    dimension: Annotated[
+        float, typer.Option(help="Of the lattice, to judge whether it may be first order.")
+    ] = 2,
+    rows: _Rows = None,
+    skip_missing: _SkipMissing = False,
+    plot: Annotated[
+        Path | None, typer.Option(help="Save the curves, their collapse and their crossings here.")
+    ] = None,
+    as_json: _Json = False,
+) -> None:
+    """Find a critical point and its exponents by finite-size scaling, with no starting guess."""
+    from jaxphase import finite_size
+
+    with _plain_errors():
+        if plot:
+            _check_figure_path(plot)
+        powers = [None if text == "fit" else _number(text, "--exponent") for text in exponent or []]
+        found = finite_size.collapse(
+            files,
+            target=target,
+            control=control,
+            size=size,
+            sizes=[_number(text, "--sizes") for text in sizes.split(",")] if sizes else None,
+            error=error or None,
+            exponent=powers or None,
+            nu=None if nu is None else _number(nu, "--nu"),
+            location=location,
+            dimension=dimension,
+            rows=_selection(rows or []),
+            skip_missing=skip_missing,
+        )
+        print(json.dumps(found.as_dict(), ensure_ascii=False) if as_json else found)
+        if plot:
+            from jaxphase.plot import scaling
+
+            _save(scaling.collapse(found), plot)
+
+
+@app.command()
 def reproduce(
     out: Annotated[Path, typer.Option(help="The folder for the figures.")],
     study: Annotated[
@@ -150,6 +217,14 @@ def _plain_errors() -> Iterator[None]:
     except (ValueError, OSError, ConvergenceError) as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+def _number(text: str, option: str) -> float:
+    numerator, slash, denominator = text.partition("/")
+    try:
+        return float(numerator) / (float(denominator) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{option} takes numbers, such as 1.75 or 7/4: got {text!r}") from None
 
 
 def _assignment(text: str, option: str, form: str) -> tuple[str, list[float]]:

@@ -16,6 +16,7 @@ LAYERS = [
     "models",
     "exact polaron",
     "dft gp",
+    "finite_size",
     "transitions",
     "cli cache plot studies __main__",
 ]

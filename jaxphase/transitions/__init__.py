@@ -1,7 +1,19 @@
-"""Where an extrapolated surface changes phase, and how sure that is."""
+"""Where a transition lies, by extrapolation or finite-size scaling, and how sure that is."""
 
+from jaxphase.finite_size import Collapse, Estimate, collapse
 from jaxphase.transitions.findings import Diagram, Findings, Transition
 from jaxphase.transitions.minima import Minimum, minimum
 from jaxphase.transitions.questions import diagram, locate
 
-__all__ = ["Diagram", "Findings", "Minimum", "Transition", "diagram", "locate", "minimum"]
+__all__ = [
+    "Collapse",
+    "Diagram",
+    "Estimate",
+    "Findings",
+    "Minimum",
+    "Transition",
+    "collapse",
+    "diagram",
+    "locate",
+    "minimum",
+]

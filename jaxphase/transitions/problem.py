@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float
 
 from jaxphase import tables
-from jaxphase.gp.inputs import MOST_POINTS
 from jaxphase.numerics.checks import finite_reals
 
 
@@ -77,7 +75,13 @@ def pose(
     inputs = [*varied, *fixed]
     written = [name for name in map(tables.error_of, [*outputs, *inputs]) if name in frame]
     frame = frame.drop_duplicates([*inputs, *outputs])
-    _refuse_hidden_inputs(frame, inputs, outputs + written)
+    if hidden := tables.hidden_input(frame, inputs, outputs + written):
+        name, complaint = hidden
+        raise ValueError(
+            f"{complaint} Say where to hold it, with at={{{name!r}: ...}} or --at {name}=..., or "
+            f"keep the rows of one value, with rows={{{name!r}: ...}} or --rows {name}=... If it "
+            "is the system's size, try collapse, which does finite-size scaling"
+        )
     # In one order, shuffled rows round alike and so give the same kernel.
     frame = frame.sort_values([*inputs, *outputs])
     columns = {name: frame[name].to_numpy() for name in inputs}
@@ -102,34 +106,3 @@ def _ranges(scan: Mapping[str, tuple[float, float]], count: int) -> list[tuple[f
         if low == high:
             raise ValueError(f"the scan's range is empty: both its ends are {low:g}")
     return [(low, high) for low, high in ranges]
-
-
-def _refuse_hidden_inputs(frame: pd.DataFrame, inputs: list[str], outputs: list[str]) -> None:
-    """A forgotten input would otherwise pass for noise, and its phases be averaged."""
-    repeats = frame.duplicated(inputs).sum()
-    for name in frame.columns.difference([*inputs, *outputs], sort=False):
-        values = frame[[name]].iloc[:, 0]
-        # A control returns to each of its values; a row number or another result does not.
-        control = 1 < values.nunique() <= len(frame) // 3
-        repeated = control and frame.duplicated([*inputs, name]).sum() < repeats
-        if repeated or (name in frame.attrs["blocks"] and _overlap(frame, name, inputs)):
-            alike = "the same" if repeated else "overlapping ranges of"
-            raise ValueError(
-                f"rows with {alike} {' and '.join(map(str, inputs))} differ in column {name!r}. "
-                f"Say where to hold it, with at={{{name!r}: ...}} or --at {name}=..., or keep the "
-                f"rows of one value, with rows={{{name!r}: ...}} or --rows {name}=... If it is "
-                "the system's size, the question is one of finite-size scaling: a data collapse"
-            )
-
-
-def _overlap(frame: pd.DataFrame, block: str, inputs: list[str]) -> bool:
-    """Whether two blocks cover some of the same ground, even if on different grids."""
-    groups = frame.groupby(block)[inputs]
-    low, high = groups.min().to_numpy(), groups.max().to_numpy()
-    for index in range(1, min(len(low), MOST_POINTS)):
-        # Ranges that only touch continue each other. A single value is shared or not.
-        start, end = np.maximum(low[:index], low[index]), np.minimum(high[:index], high[index])
-        single = (low[:index] == high[:index]) & (low[index] == high[index])
-        if ((start < end) | (single & (start == end))).all(axis=1).any():
-            return True
-    return False

@@ -1,154 +1,20 @@
-"""Figures. Each function draws on `ax`, or on the current axes, and returns it."""
+"""What a kernel search, `locate` and `diagram` found."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 import numpy as np
-from jaxtyping import ArrayLike, Float
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from jaxphase import tables
 from jaxphase.gp import Fit
+from jaxphase.plot.style import BLACK, BLUE, GREY, ORANGE, entry, legend, plain
 from jaxphase.transitions import Diagram, Findings
 from jaxphase.transitions.ensemble import Z
 from jaxphase.transitions.surface import points_at
-
-# Okabe and Ito's colours, with markers that differ as well, for the colour-blind.
-BLACK, BLUE, ORANGE, GREEN = "#000000", "#0072B2", "#D55E00", "#009E73"
-PINK, SKY, GREY = "#CC79A7", "#56B4E9", "#999999"
-_MARKS: list[dict] = [
-    {"color": colour, "marker": marker, "fillstyle": "none", "linestyle": "none", "markersize": 5}
-    for colour, marker in zip((BLUE, ORANGE, GREEN, PINK, SKY), "ox^s+", strict=True)
-]
-_SHOWN = "\N{ZERO WIDTH SPACE}"
-
-Series = Mapping[str, Any]  # arrays or lists, by name
-
-
-def curves(x: Float[ArrayLike, " point"], series: Series, ax: Axes | None = None) -> Axes:
-    """Draw values by name: the first as a line, and the others as markers.
-
-    Args:
-        x: The abscissa, of shape (n,).
-        series: A dict of labels and arrays of shape (n,).
-        ax: The axes to draw on. The default is the current ones.
-
-    Returns:
-        Those axes.
-    """
-    ax, line = ax or plt.gca(), {"color": BLACK, "marker": ".", "markersize": 3, "linewidth": 1}
-    styles: Iterable[dict] = itertools.chain([line], itertools.cycle(_MARKS))
-    for (name, values), style in zip(_items(series), styles, strict=False):
-        ax.plot(x, np.ma.asarray(values), label=_entry(name), **style)
-    _legend(ax)
-    return ax
-
-
-def densities(profiles: Series, ax: Axes | None = None) -> Axes:
-    """Draw site occupations by name: the first as a line, and the others as markers.
-
-    Args:
-        profiles: A dict of labels and densities of shape (sites,).
-        ax: The axes to draw on. The default is the current ones.
-
-    Returns:
-        Those axes.
-    """
-    ax = curves(np.arange(max(np.size(n) for _, n in _items(profiles))), profiles, ax)
-    most = 1 if max(map(np.max, profiles.values())) <= 1 + 1e-6 else 2
-    ax.set(xlabel="site", ylabel="density", ylim=(0, 1.15 * most), yticks=[0, most / 2, most])
-    ax.locator_params(axis="x", integer=True)
-    _legend(ax, loc="upper center", ncols=3, columnspacing=0.8, handletextpad=0.3)
-    return ax
-
-
-def parity(
-    exact: Float[ArrayLike, "..."], predicted: Series, quantity: str = "", ax: Axes | None = None
-) -> Axes:
-    """Draw predictions against the exact values, with each one's mean absolute error.
-
-    Args:
-        exact: The exact values, of any shape.
-        predicted: A dict of labels and arrays of that shape.
-        quantity: What they are, for the axes' labels.
-        ax: The axes to draw on. The default is the current ones.
-
-    Returns:
-        Those axes.
-    """
-    ax, truth = ax or plt.gca(), np.ravel(exact)
-    ax.axline((truth[0], truth[0]), slope=1, color=GREY, linewidth=1)
-    for (name, values), style in zip(_items(predicted), itertools.cycle(_MARKS)):
-        error = mean_error(np.ravel(values), truth)
-        label = _entry(name) + f": ±{error:.1e}" * (not np.isnan(error))
-        ax.plot(truth, np.ravel(values), label=label, **style)
-    ax.set(xlabel=f"exact {_plain(quantity)}", ylabel=f"predicted {_plain(quantity)}")
-    ax.locator_params(nbins=4)
-    _legend(ax, handletextpad=0.1, loc="upper left", borderaxespad=0)
-    return ax
-
-
-def mean_error(predicted: ArrayLike, exact: ArrayLike) -> float:
-    """The mean absolute error, as `parity` shows it."""
-    return float(np.abs(np.subtract(predicted, exact)).mean())
-
-
-def distances(
-    exact: Float[ArrayLike, "*batch site"], predicted: Series, ax: Axes | None = None
-) -> Axes:
-    """Draw histograms of the Euclidean distance from predicted densities to the exact ones.
-
-    Args:
-        exact: Densities of shape `(*batch, sites)`.
-        predicted: A dict of labels and densities that broadcast against them.
-        ax: The axes to draw on. The default is the current ones.
-
-    Returns:
-        Those axes.
-    """
-    ax, styles = ax or plt.gca(), itertools.cycle([(GREY, ""), (BLUE, "//"), (ORANGE, "xx")])
-    for (name, density), (colour, hatch) in zip(_items(predicted), styles, strict=False):
-        lengths = np.linalg.norm(np.subtract(density, exact), axis=-1).ravel() + 1e-16
-        bins = (10 ** np.histogram_bin_edges(np.log10(lengths))).tolist()
-        ax.hist(lengths, bins, histtype="step", color=colour, hatch=hatch, label=_entry(name))
-    ax.set(xscale="log", xlabel="distance from the exact density", ylabel="count")
-    ax.margins(y=0.4)
-    _legend(ax)
-    return ax
-
-
-def bands(
-    momenta: Float[ArrayLike, " momentum"],
-    energies: Series,
-    predicted: Float[ArrayLike, "band momentum"] | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw dispersions E(K) as lines, and any predictions of them as markers.
-
-    Args:
-        momenta: K, of shape (n,).
-        energies: A dict of labels and bands of shape (n,).
-        predicted: A row for each band, of shape (bands, n).
-        ax: The axes to draw on. The default is the current ones.
-
-    Returns:
-        Those axes.
-    """
-    ax = ax or plt.gca()
-    for index, ((name, energy), style) in enumerate(zip(_items(energies), itertools.cycle(_MARKS))):
-        lone = {"marker": style["marker"], "markevery": 0.2} if predicted is None else {}
-        label = _entry(name) if lone else None
-        ax.plot(momenta, energy, color=style["color"], linewidth=1, label=label, **lone)
-        if predicted is not None:
-            ax.plot(momenta, np.ma.asarray(predicted)[index], label=_entry(name), **style)
-    ax.set(xlabel="K", ylabel="E")
-    _legend(ax, fontsize="small")
-    return ax
 
 
 def levels(fit: Fit, ax: Axes | None = None) -> Axes:
@@ -163,11 +29,11 @@ def levels(fit: Fit, ax: Axes | None = None) -> Axes:
     """
     ax, scores = ax or plt.gca(), [float(level.bic) for level in fit.levels]
     ax.plot(scores, ".-", color=BLACK, linewidth=1)
-    ax.plot(fit.level, fit.bic, "o", color=ORANGE, mfc="none", ms=11, label=_plain(fit.name))
+    ax.plot(fit.level, fit.bic, "o", color=ORANGE, mfc="none", ms=11, label=plain(fit.name))
     ax.set_xticks(range(len(scores)), [f"GPL-{level}" for level in range(len(scores))])
     ax.set(xlabel="level", ylabel="BIC")
     ax.margins(0.1)
-    _legend(ax, fontsize="small", loc="lower right")
+    legend(ax, fontsize="small", loc="lower right")
     return ax
 
 
@@ -201,8 +67,8 @@ def order_parameter(found: Findings, ax: Axes | None = None) -> Axes:
         ax.plot(controls, doubtful.ravel(), "s", color=BLUE, alpha=0.15, markersize=3, mew=0)
     ax.update_datalim([(found.line.known[0], low), (found.line.known[0], high)])
     ax.autoscale_view()
-    ax.set(xlabel=_plain(found.control), ylabel=f"{_plain(coordinate)} at the minimum")
-    _legend(ax)
+    ax.set(xlabel=plain(found.control), ylabel=f"{plain(coordinate)} at the minimum")
+    legend(ax)
     return ax
 
 
@@ -234,8 +100,8 @@ def slices(found: Findings, ax: Axes | None = None) -> Axes:
         ax.plot(grid, mean, style, color=colours.to_rgba(control), linewidth=1)
         band = mean - Z * std, mean + Z * std
         ax.fill_between(grid, *band, color=colours.to_rgba(control), alpha=0.25, linewidth=0)
-    ax.figure.colorbar(colours, ax=ax, label=_plain(found.control))
-    ax.set(xlabel=_plain(coordinate), ylabel=_plain(found.target))
+    ax.figure.colorbar(colours, ax=ax, label=plain(found.control))
+    ax.set(xlabel=plain(coordinate), ylabel=plain(found.target))
     return ax
 
 
@@ -265,7 +131,7 @@ def deciding(found: Findings, ax: Axes | None = None, index: int = 0) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     label = "nearest data" if line.fixed else "data"
     ax.errorbar(settings[:, 0], values, Z * errors, fmt="o", color=BLACK, markersize=3, label=label)
-    ax.plot(controls, median, color=BLUE, label=_entry(next(iter(ensemble.shares()))))
+    ax.plot(controls, median, color=BLUE, label=entry(next(iter(ensemble.shares()))))
     # The law may diverge, and its band grow without bound.
     bottom, top, room = min(values.min(), 0), max(values.max(), 0), np.ptp([*values, 0])
     ends = np.clip([min(bottom, median.min()), max(top, median.max())], bottom - room, top + room)
@@ -274,8 +140,8 @@ def deciding(found: Findings, ax: Axes | None = None, index: int = 0) -> Axes:
         ax.set(ylim=(values.min() / 2, 2 * ends[1]), yscale="log")
     ax.fill_between(controls, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label="95%")
     _mark_transitions(found, ax)
-    ax.set(xlabel=_plain(found.control), ylabel=_plain(ensemble.quantity))
-    _legend(ax)
+    ax.set(xlabel=plain(found.control), ylabel=plain(ensemble.quantity))
+    legend(ax)
     return ax
 
 
@@ -311,7 +177,7 @@ def phase_diagram(found: Diagram, ax: Axes | None = None) -> Axes:
     ax, one = ax or plt.gca(), found.lines[0]
     mesh = ax.pcolormesh(found.first, found.second, found.values, cmap="cividis", rasterized=True)
     label = one.target if one.zero else f"{_coordinate(one)} at the minimum"
-    ax.figure.colorbar(mesh, ax=ax, label=_plain(label))
+    ax.figure.colorbar(mesh, ax=ax, label=plain(label))
     limits = {"xlim": found.first[[0, -1]], "ylim": found.second[[0, -1]]}
     lows, highs = np.clip([line.trusted for line in found.lines], *limits["xlim"]).T
     hatch: dict = {"hatch": "//", "facecolor": "none", "edgecolor": GREY, "linewidth": 0}
@@ -325,15 +191,9 @@ def phase_diagram(found: Diagram, ax: Axes | None = None) -> Axes:
     ]
     x, y, *errors = np.reshape(points, (-1, 4)).T
     ax.errorbar(x, y, xerr=errors, fmt="D", color=ORANGE, markersize=4, label="transition")
-    ax.set(xlabel=_plain(found.controls[0]), ylabel=_plain(found.controls[1]), **limits)
-    _legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    ax.set(xlabel=plain(found.controls[0]), ylabel=plain(found.controls[1]), **limits)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
-
-
-def _items(series: Series) -> Iterable[tuple[str, Any]]:
-    if not hasattr(series, "items"):
-        raise TypeError(f"give the values in a dict, as {{'exact': array}}: got {type(series)}")
-    return series.items()
 
 
 def _mark_transitions(found: Findings, ax: Axes) -> None:
@@ -349,18 +209,3 @@ def _coordinate(found: Findings) -> str:
     if found.zero:
         raise ValueError("these findings are of a curve, so they have no minimum to draw")
     return tables.label((found.fit.columns or ())[0])
-
-
-def _legend(ax: Axes, **options: Any) -> None:
-    for text in ax.legend(frameon=False, **options).get_texts():
-        text.set_text(text.get_text().removeprefix(_SHOWN))
-
-
-def _entry(name: object) -> str:
-    """A label for `_legend`, even if it begins with the underscore that would hide it."""
-    return _SHOWN + _plain(name)
-
-
-def _plain(text: object) -> str:
-    """Users' text, kept from being read as mathematics."""
-    return str(text).replace("$", r"\$")

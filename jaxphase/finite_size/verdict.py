@@ -1,0 +1,108 @@
+"""Whether a collapse shows a transition. A flexible form fits a crossover too, so it is checked."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from jaxphase import tables
+from jaxphase.finite_size.crossings import Crossing
+from jaxphase.finite_size.inference import Posterior
+from jaxphase.finite_size.results import Collapse
+
+FEWEST_SIZES = 3
+# Set by `python -m benchmarks.scaling tuning`.
+_LARGEST_NU = 4  # beyond it the curves hardly change with L, as in a crossover
+_WIDEST = 0.6  # interval of Tc, as a share of the control's range
+_WIDEST_NU = 4  # ratio of the ends of its interval
+_LEAST_CONTRAST = 0.025  # relative change of f, on the side of Tc where it changes less
+_MOST_MISFIT = 0.8  # the summed amplitudes of all that is not f, in units of f's spread
+_NEAR_FIRST_ORDER = 1.1  # ν d
+
+_Objection = tuple[Literal["none", "undecided"], str]
+
+
+def judged(found: Collapse, dimension: float) -> Collapse:
+    notes = [
+        f"{tables.label(rows.name)} at L = {size:g} and {control:g} lies far off, and was left out"
+        for rows in (target.outliers for target in found.posterior.targets)
+        for size, control in zip(rows.size, rows.control, strict=True)
+    ]
+    shown = "transition", f"the curves of {len(found.curves[0].sizes)} sizes meet, and collapse"
+    verdict, reason = next(_objections(found), shown)
+    first_order = verdict != "none" and found.nu.value * dimension < _NEAR_FIRST_ORDER
+    first_order &= found.nu.low < found.nu.high and found.nu.high < _WIDEST_NU * found.nu.low
+    if first_order:
+        notes.insert(0, f"ν is near 1/d or below for d = {dimension:g}, so it may be first order")
+    reason = "; ".join([reason, *notes])
+    return dataclasses.replace(found, verdict=verdict, reason=reason, first_order=first_order)
+
+
+def _objections(found: Collapse) -> Iterator[_Objection]:
+    """The weightiest first."""
+    curves, location, nu = found.curves[0], found.location, found.nu
+    if len(curves.sizes) < FEWEST_SIZES:
+        count = f"{len(curves.sizes)}, where {FEWEST_SIZES} are needed"
+        yield "undecided", f"the sizes are too few to tell scaling from its corrections: {count}"
+    low, high = curves.control.min(), curves.control.max()
+    drift = next(filter(None, map(_drift, found.crossings)), "")
+    fitted = location.low < location.high
+    if nu.low > _LARGEST_NU and nu.low < nu.high:
+        yield "none", "the curves do not sharpen as the size grows"
+    if fitted and (location.high < low or location.low > high):
+        apart = "the curves do not cross" if not any(found.crossings) else "the curves do not meet"
+        yield "none", f"{drift or apart}: there is no transition from {low:g} to {high:g}"
+    if fitted and not low < location.value < high:
+        yield "undecided", drift or "the curves do not cross inside the data"
+
+    for index, crossings in enumerate(found.crossings):
+        which = f" of {tables.label(found.curves[index].name)}" * (len(found.curves) > 1)
+        if _misfit(found.posterior, index) > _MOST_MISFIT:
+            yield "undecided", f"the collapse{which} is poor: its corrections are as large as f"
+        contrast, monotonic = _shape(found.posterior, index)
+        if fitted and contrast < _LEAST_CONTRAST:
+            yield "undecided", drift or f"the curves{which} merge, and do not clearly cross"
+        if fitted and monotonic and not crossings:
+            yield "undecided", f"the curves{which} do not cross"
+    if drift:
+        yield "undecided", drift
+    if nu.low < nu.high and nu.value > _LARGEST_NU:
+        yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
+    if location.high - location.low > _WIDEST * (high - low) or nu.high > _WIDEST_NU * nu.low:
+        yield "undecided", "the collapse is too loose to fix both the transition and ν"
+
+
+def _drift(crossings: list[Crossing]) -> str:
+    """True crossings converge as L^−(ω + 1/ν). Those of a crossover keep moving, as log L does."""
+    if len(crossings) < 3:
+        return ""
+    sizes, places, errors, resolutions = np.transpose(crossings)
+    steps = np.diff(places)
+    speeds = np.abs(steps) / np.diff(np.log(sizes))
+    clear = np.abs(steps[-1]) > 3 * np.hypot(*errors[-2:]) + resolutions[-1]
+    if clear and (steps * steps[-1] > 0).all() and speeds[-1] > speeds[0] * 0.6:
+        return f"the crossings drift away, from {places[0]:.4g} to {places[-1]:.4g}"
+    return ""
+
+
+def _misfit(posterior: Posterior, index: int) -> float:
+    p = posterior.parameters(index)
+    return float(np.median(p.correction + p.analytic + p.window + p.small_sizes + p.noise))
+
+
+def _shape(posterior: Posterior, index: int) -> tuple[float, bool]:
+    """How much f surely changes on both sides of Tc, and whether it does so in opposite senses.
+
+    Where it is flat on one side, the curves only merge, as those of a chain do on cooling.
+    """
+    target, contrasts, signs = posterior.targets[index], [], []
+    for draw in posterior.thinned(index)[::2]:
+        p = target.prior.parameters(draw)
+        x = (target.rows.control - p.location) * np.exp(target.rows.log_size / p.nu)
+        sides = np.outer([min(x.min(), 0), max(x.max(), 0)], np.linspace(0, 1, 8))
+        f = target.scaling_function(draw, sides.ravel()).reshape(sides.shape)
+        changes = f - f[0, 0]
+        contrasts.append(np.abs(changes).max(axis=1).min() / min(np.ptp(f), abs(f[0, 0])))
+        signs.append(changes[0, 1] * changes[1, 1])
+    return float(np.quantile(contrasts, 0.1)), bool(np.median(signs) < 0)
