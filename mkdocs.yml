@@ -15,7 +15,7 @@ nav:
   - conventions.md
   - Lattices: [exact.md, functionals.md, training.md]
   - polarons.md
-  - Transitions: [transitions.md, kernels.md]
+  - Transitions: [transitions.md, collapse.md, kernels.md]
   - Reference: [api.md, commands.md, files.md, scaling.md]
   - Background: [papers.md, performance.md, architecture.md]
 

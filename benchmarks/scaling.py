@@ -22,7 +22,7 @@ def told_widths(case: Case) -> np.ndarray:
     """
     family, table, name = case.family, case.table, case.question["target"]
     _, nu, omega, exponents = family.universality
-    size, factor = table["L"] / table["L"].max(), table["L"] ** -exponents[name]
+    size, factor = table["L"] / table["L"].max(), table["L"] ** -float(exponents[name])
     y, error = (table[column].to_numpy() * factor.to_numpy() for column in (name, f"d{name}"))
 
     def residuals(critical: np.ndarray, degree: int) -> np.ndarray:

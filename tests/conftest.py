@@ -19,6 +19,7 @@ SUBJECTS = {
     "transitions": r"transitions|gp[/.]|kernels\.md|test_cli",
     "dft": r"dft|(functionals|training)\.md|README",
     "polaron": "polaron",
+    "finite_size": r"finite_size|collapse\.md",
 }
 
 

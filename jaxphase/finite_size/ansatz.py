@@ -117,7 +117,7 @@ class Scaled(NamedTuple):
     slope: Float[Array, " row"]  # of y, by the measured value
     terms: Float[Array, "row term"]  # the factors of f and its corrections
     own: Float[Array, " row"]  # the std of a size's own departure
-    log_size: Float[Array, " row"]
+    log_size: Float[AnyArray, " row"]
 
 
 class Process(NamedTuple):
@@ -182,7 +182,7 @@ class Process(NamedTuple):
         scaled = self.scaled(rows)
         variance = (p.error_bars * rows.error * scaled.slope) ** 2 + _FLOOR**2
         variance += (p.noise * jnp.exp(p.tilt * scaled.x)) ** 2
-        covariance = self.covariance(scaled, scaled) * jnp.outer(rows.present, rows.present)
+        covariance = self.covariance(scaled, scaled) * rows.present * rows.present[:, None]
         covariance += jnp.diag(jnp.where(rows.present, variance, 1))
         return scaled._replace(y=scaled.y * rows.present), covariance
 

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxphase import tables
+from jaxphase.numerics.arrays import AnyArray
 from jaxphase.numerics.checks import finite_reals
 
 MOST_SIZES, FEWEST_CONTROLS = 64, 3
@@ -26,7 +27,7 @@ class Curves(NamedTuple):
     def sizes(self) -> Float[np.ndarray, " size"]:
         return np.unique(self.size)
 
-    def take(self, rows: np.ndarray) -> "Curves":
+    def take(self, rows: AnyArray) -> "Curves":
         error = None if self.error is None else self.error[rows]
         return Curves(self.name, self.control[rows], self.size[rows], self.y[rows], error)
 

@@ -78,6 +78,10 @@ class Target:
             kept.error / scale,
             np.arange(count) < len(fitted.y),
         )
+        # Where scans narrow as the size grows, x spans less than the control does.
+        reach = pd.Series(rows.control * np.exp(rows.log_size)).groupby(kept.size).agg(np.ptp).max()
+        changed["shift"] = 0, PRIOR["shift"][1] * reach / 2
+        changed["x_scale"] = PRIOR["x_scale"][0] * reach / 2, PRIOR["x_scale"][1]
         return cls(fitted, units, scale, Prior.of(**changed), rows)
 
     def predict(
@@ -87,8 +91,8 @@ class Target:
         count, zeros = len(self.rows.y), np.zeros(len(self.rows.y))
         chunks = [np.resize(each, (-(-len(each) // count), count)) for each in (control, log_size)]
         parts = [
-            self._conditional(normal, Rows(*chunk, zeros, zeros, np.full(count, not limit)))[:2]
-            for chunk in zip(*chunks, strict=True)
+            self._conditional(normal, Rows(t, size, zeros, zeros, np.full(count, not limit)))[:2]
+            for t, size in zip(*chunks, strict=True)
         ]
         return self.scale * np.hstack(parts)[:, : len(control)]
 
@@ -192,7 +196,8 @@ def _split(points: _Normal, targets: int) -> _Normal:
 def _starts(targets: Sequence[Target]) -> Float[np.ndarray, "start parameter"]:
     """A grid in Tc and ν, with the κ that makes the curves meet at Tc, and generous noise."""
     starts = []
-    for location, nu in itertools.product(np.linspace(-1.2, 1.2, 17), (-1.0, 0.0, 1.0)):
+    locations = [-1.2, *np.quantile(targets[0].rows.control, np.linspace(0, 1, 15)), 1.2]
+    for location, nu in itertools.product(locations, (-1.0, 0.0, 1.0)):
         point = [np.arcsinh(location / PRIOR["location"][1]), nu, 0, 0]
         for target in targets:
             own = dict.fromkeys(Parameters._fields[SHARED:], 0.0)

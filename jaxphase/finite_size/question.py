@@ -57,7 +57,7 @@ def collapse(
         ValueError: If the table cannot be read, or does not fit the question.
     """
     require_double_precision("a collapse")
-    names = list(target) if isinstance(target, list | tuple) else [target]
+    names: list = list(target) if isinstance(target, list | tuple) else [target]
     if not 1 <= len(names) <= MOST_TARGETS:
         raise ValueError(f"a collapse takes 1 to {MOST_TARGETS} targets: got {len(names)}")
     errors = _for_each(error, "error", len(names))
@@ -76,8 +76,8 @@ def collapse(
     )
     # Targets are mostly measured on the same samples, so they are not independent evidence.
     p, widening = posterior.parameters(), WIDENING * len(names) ** 0.25
-    place = units.centre + units.half_range * np.array(Estimate.of(p.location, widening))
-    place = _unless_given(location, place)
+    inner = Estimate.of(p.location, widening)
+    place = _unless_given(location, [units.centre + units.half_range * each for each in inner])
     powers = {
         name: _unless_given(given, Estimate.of(posterior.parameters(index).exponent, widening))
         for index, (name, given) in enumerate(zip(names, exponents, strict=True))

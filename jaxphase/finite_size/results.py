@@ -11,12 +11,15 @@ from jaxphase.finite_size.crossings import Crossing
 from jaxphase.finite_size.curves import Curves
 from jaxphase.finite_size.inference import Posterior
 from jaxphase.gp.posterior import Prediction
+from jaxphase.numerics.arrays import AnyArray
 from jaxphase.numerics.checks import finite_reals, require
 from jaxphase.numerics.threads import serial_blas
 
 # Set by `python -m benchmarks.scaling tuning`, for what the model and short chains leave out.
 WIDENING = 1.4
 _LEAST = 0.002  # half-width: of the control's half-range, of log ν, or of κ
+
+Verdict = Literal["transition", "none", "undecided"]
 
 
 class Estimate(NamedTuple):
@@ -33,7 +36,7 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, draws: Float[np.ndarray, " draw"], widening: float) -> "Estimate":
+    def of(cls, draws: Float[AnyArray, " draw"], widening: float) -> "Estimate":
         low, value, high = np.quantile(draws, [0.025, 0.5, 0.975])
         below, above = np.hypot(widening * np.array([value - low, high - value]), _LEAST)
         return cls(float(value), float(value - below), float(value + above))
@@ -63,7 +66,7 @@ class Collapse:
         posterior: Draws of all parameters.
     """
 
-    verdict: Literal["transition", "none", "undecided"]
+    verdict: Verdict
     reason: str
     location: Estimate
     nu: Estimate

@@ -2,14 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 
 from jaxphase import tables
 from jaxphase.finite_size.crossings import Crossing
 from jaxphase.finite_size.inference import Posterior
-from jaxphase.finite_size.results import Collapse
+from jaxphase.finite_size.results import Collapse, Verdict
 
 FEWEST_SIZES = 3
 # Set by `python -m benchmarks.scaling tuning`.
@@ -20,8 +19,6 @@ _LEAST_CONTRAST = 0.025  # relative change of f, on the side of Tc where it chan
 _MOST_MISFIT = 0.8  # the summed amplitudes of all that is not f, in units of f's spread
 _NEAR_FIRST_ORDER = 1.1  # ν d
 
-_Objection = tuple[Literal["none", "undecided"], str]
-
 
 def judged(found: Collapse, dimension: float) -> Collapse:
     notes = [
@@ -29,8 +26,7 @@ def judged(found: Collapse, dimension: float) -> Collapse:
         for rows in (target.outliers for target in found.posterior.targets)
         for size, control in zip(rows.size, rows.control, strict=True)
     ]
-    shown = "transition", f"the curves of {len(found.curves[0].sizes)} sizes meet, and collapse"
-    verdict, reason = next(_objections(found), shown)
+    verdict, reason = next(_verdicts(found))
     first_order = verdict != "none" and found.nu.value * dimension < _NEAR_FIRST_ORDER
     first_order &= found.nu.low < found.nu.high and found.nu.high < _WIDEST_NU * found.nu.low
     if first_order:
@@ -39,8 +35,8 @@ def judged(found: Collapse, dimension: float) -> Collapse:
     return dataclasses.replace(found, verdict=verdict, reason=reason, first_order=first_order)
 
 
-def _objections(found: Collapse) -> Iterator[_Objection]:
-    """The weightiest first."""
+def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
+    """Every objection, the weightiest first, and at last the verdict that holds without any."""
     curves, location, nu = found.curves[0], found.location, found.nu
     if len(curves.sizes) < FEWEST_SIZES:
         count = f"{len(curves.sizes)}, where {FEWEST_SIZES} are needed"
@@ -71,6 +67,7 @@ def _objections(found: Collapse) -> Iterator[_Objection]:
         yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
     if location.high - location.low > _WIDEST * (high - low) or nu.high > _WIDEST_NU * nu.low:
         yield "undecided", "the collapse is too loose to fix both the transition and ν"
+    yield "transition", f"the curves of {len(curves.sizes)} sizes meet, and collapse"
 
 
 def _drift(crossings: list[Crossing]) -> str:

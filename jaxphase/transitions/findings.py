@@ -1,18 +1,17 @@
 """What `locate` and `diagram` return."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxphase.finite_size.results import Verdict
 from jaxphase.gp import Fit
 from jaxphase.tables import label
 from jaxphase.transitions.ensemble import TAIL, Ensemble
 from jaxphase.transitions.evidence import Kind
 from jaxphase.transitions.line import Line
-
-Verdict = Literal["transition", "none", "undecided"]
 
 
 @dataclasses.dataclass(frozen=True)
