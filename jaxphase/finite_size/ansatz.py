@@ -176,14 +176,17 @@ class Process(NamedTuple):
         trend = self.p.amplitude**2 * (1 + jnp.outer(a.x, b.x))
         return smooth * (a.terms @ b.terms.T + own) + trend
 
+    def noise(self, scaled: Scaled) -> Float[Array, " row"]:
+        """Its variance, for these rows."""
+        p = self.p
+        bars = p.error_bars * self.rows.error * scaled.slope
+        return bars**2 + (p.noise * jnp.exp(p.tilt * scaled.x)) ** 2 + _FLOOR**2
+
     def data(self) -> tuple[Scaled, Float[Array, "row row"]]:
         """The rows, and their covariance with the noise. An absent row stands apart."""
-        p, rows = self.p, self.rows
-        scaled = self.scaled(rows)
-        variance = (p.error_bars * rows.error * scaled.slope) ** 2 + _FLOOR**2
-        variance += (p.noise * jnp.exp(p.tilt * scaled.x)) ** 2
+        rows, scaled = self.rows, self.scaled(self.rows)
         covariance = self.covariance(scaled, scaled) * rows.present * rows.present[:, None]
-        covariance += jnp.diag(jnp.where(rows.present, variance, 1))
+        covariance += jnp.diag(jnp.where(rows.present, self.noise(scaled), 1))
         return scaled._replace(y=scaled.y * rows.present), covariance
 
 
@@ -211,8 +214,8 @@ def likelihood(
 @jax.jit
 def conditional(
     normal: Float[Array, " parameter"], prior: Prior, rows: Rows, at: Rows
-) -> Float[Array, "3 row"]:
-    """The target's mean and std at as many other rows, and the rows' leave-one-out z-scores."""
+) -> Float[Array, "4 row"]:
+    """The target's mean and std at as many other rows, and the rows' own z-scores and noise."""
     process = Process(prior.parameters(normal), rows)
     (known, covariance), new = process.data(), process.scaled(at)
     whitener = _whitener(covariance)
@@ -223,7 +226,8 @@ def conditional(
     warped, unit = centre + spread * (white @ cross), process.p.y_scale / process.variables(at)[1]
     std = jnp.sqrt(jnp.maximum(variance, 0)) * spread * unit * jnp.cosh(warped)
     z_scores = white @ whitener / jnp.linalg.norm(whitener, axis=0)
-    return jnp.stack([process.background + unit * jnp.sinh(warped), std, z_scores])
+    noise = jnp.sqrt(process.noise(known)) / known.slope
+    return jnp.stack([process.background + unit * jnp.sinh(warped), std, z_scores, noise])
 
 
 def _whitener(covariance: Float[Array, "row row"]) -> Float[Array, "row row"]:

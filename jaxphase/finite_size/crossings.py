@@ -1,4 +1,4 @@
-"""Where the curves y L^−κ of neighbouring sizes cross: the check that needs no fit."""
+"""Where the curves y L^−κ of neighbouring sizes cross, which is the classic check of a collapse."""
 
 import itertools
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from jaxphase.finite_size.curves import Curves
+from jaxphase.finite_size.inference import Posterior
 
 _GRID, _TRIALS = 200, 100
 
@@ -14,17 +14,19 @@ _GRID, _TRIALS = 200, 100
 class Crossing(NamedTuple):
     size: float  # the geometric mean of the two
     control: float
-    error: float  # from the error bars alone
-    resolution: float  # how far interpolation between the rows may misplace it
+    error: float  # from the noise, and from the doubt in κ
 
 
-def crossings(curves: Curves, exponent: float, near: float) -> list[Crossing]:
-    """For each pair that crosses, the crossing that is closest to `near`."""
+def crossings(posterior: Posterior, index: int, near: float) -> list[Crossing]:
+    """For each pair that crosses, the crossing closest to `near`."""
+    target, exponents = posterior.targets[index], posterior.parameters(index).exponent
+    curves = target.with_fitted_errors(np.median(posterior.draws[index], axis=0))
     random, found = np.random.default_rng(0), []
+    # The first trial has the rows as they are.
     noise = random.standard_normal((len(curves.y), _TRIALS)) * (np.arange(_TRIALS) > 0)
-    errors = np.zeros_like(curves.y) if curves.error is None else curves.error
-    trials = curves.y[:, None] + errors[:, None] * noise
-    trials *= (curves.size[:, None] / curves.size.max()) ** -exponent
+    powers = np.append(np.median(exponents), random.choice(exponents, _TRIALS - 1))
+    trials = curves.y[:, None] + np.c_[curves.error] * noise
+    trials *= (curves.size[:, None] / curves.size.max()) ** -powers
     splines = {}
     for size in curves.sizes:
         rows = np.flatnonzero(curves.size == size)
@@ -36,8 +38,7 @@ def crossings(curves: Curves, exponent: float, near: float) -> list[Crossing]:
         grid = np.linspace(low, high, _GRID)
         places = _zeros_near(grid, b(grid) - a(grid), near)
         if low < high and np.isfinite(places[0]):
-            step = np.ptp(b.x) / (len(b.x) - 1)
-            found.append(Crossing(np.sqrt(small * large), places[0], np.nanstd(places), step / 10))
+            found.append(Crossing(np.sqrt(small * large), places[0], np.nanstd(places)))
     return found
 
 

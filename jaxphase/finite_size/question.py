@@ -8,8 +8,9 @@ import numpy as np
 from jaxphase import tables
 from jaxphase.finite_size.crossings import crossings
 from jaxphase.finite_size.curves import read_curves
-from jaxphase.finite_size.inference import Target, Units, infer
+from jaxphase.finite_size.inference import infer
 from jaxphase.finite_size.results import WIDENING, Collapse, Estimate
+from jaxphase.finite_size.target import Target, Units
 from jaxphase.finite_size.verdict import judged
 from jaxphase.numerics.checks import finite_reals, require_double_precision
 
@@ -91,7 +92,7 @@ def collapse(
         first_order=False,
         control=control,
         curves=tuple(curves),
-        crossings=tuple(crossings(each, powers[each.name].value, place.value) for each in curves),
+        crossings=tuple(crossings(posterior, index, place.value) for index in range(len(names))),
         posterior=posterior,
     )
     return judged(unjudged, dimension)

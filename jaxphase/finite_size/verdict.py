@@ -14,21 +14,23 @@ FEWEST_SIZES = 3
 # Set by `python -m benchmarks.scaling tuning`.
 _LARGEST_NU = 4  # beyond it the curves hardly change with L, as in a crossover
 _WIDEST = 0.6  # interval of Tc, as a share of the control's range
-_WIDEST_NU = 4  # ratio of the ends of its interval
+_WIDEST_NU = 2.5  # ratio of the ends of its interval, if that reaches above 1
+_SETTLING = 0.7  # the crossings' speed in log L at large sizes, over that at small ones
 _LEAST_CONTRAST = 0.025  # relative change of f, on the side of Tc where it changes less
 _MOST_MISFIT = 0.8  # the summed amplitudes of all that is not f, in units of f's spread
+_MOST_DEPARTURE = 0.05  # of one size from the others, as a share of its curve's span
 _NEAR_FIRST_ORDER = 1.1  # ν d
 
 
 def judged(found: Collapse, dimension: float) -> Collapse:
     notes = [
         f"{tables.label(rows.name)} at L = {size:g} and {control:g} lies far off, and was left out"
-        for rows in (target.outliers for target in found.posterior.targets)
+        for rows in (target.curves.take(~target.kept) for target in found.posterior.targets)
         for size, control in zip(rows.size, rows.control, strict=True)
     ]
     verdict, reason = next(_verdicts(found))
     first_order = verdict != "none" and found.nu.value * dimension < _NEAR_FIRST_ORDER
-    first_order &= found.nu.low < found.nu.high and found.nu.high < _WIDEST_NU * found.nu.low
+    first_order &= found.nu.low < found.nu.high < 1
     if first_order:
         notes.insert(0, f"ν is near 1/d or below for d = {dimension:g}, so it may be first order")
     reason = "; ".join([reason, *notes])
@@ -42,50 +44,63 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
         count = f"{len(curves.sizes)}, where {FEWEST_SIZES} are needed"
         yield "undecided", f"the sizes are too few to tell scaling from its corrections: {count}"
     low, high = curves.control.min(), curves.control.max()
-    drift = next(filter(None, map(_drift, found.crossings)), "")
+    drift = next(filter(None, (_drift(each, (high - low) / 100) for each in found.crossings)), "")
     fitted = location.low < location.high
     if nu.low > _LARGEST_NU and nu.low < nu.high:
         yield "none", "the curves do not sharpen as the size grows"
     if fitted and (location.high < low or location.low > high):
         apart = "the curves do not cross" if not any(found.crossings) else "the curves do not meet"
         yield "none", f"{drift or apart}: there is no transition from {low:g} to {high:g}"
+    if drift:
+        yield "undecided", drift
     if fitted and not low < location.value < high:
-        yield "undecided", drift or "the curves do not cross inside the data"
+        yield "undecided", "the curves do not cross inside the data"
 
     for index, crossings in enumerate(found.crossings):
         which = f" of {tables.label(found.curves[index].name)}" * (len(found.curves) > 1)
         if _misfit(found.posterior, index) > _MOST_MISFIT:
             yield "undecided", f"the collapse{which} is poor: its corrections are as large as f"
+        if _departure(found.posterior, index) > _MOST_DEPARTURE:
+            yield "undecided", f"the collapse{which} is poor: each size follows a curve of its own"
         contrast, monotonic = _shape(found.posterior, index)
         if fitted and contrast < _LEAST_CONTRAST:
-            yield "undecided", drift or f"the curves{which} merge, and do not clearly cross"
+            yield "undecided", f"the curves{which} merge, and do not clearly cross"
         if fitted and monotonic and not crossings:
             yield "undecided", f"the curves{which} do not cross"
-    if drift:
-        yield "undecided", drift
     if nu.low < nu.high and nu.value > _LARGEST_NU:
         yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
-    if location.high - location.low > _WIDEST * (high - low) or nu.high > _WIDEST_NU * nu.low:
+    if location.high - location.low > _WIDEST * (high - low) or nu.high > max(
+        1, _WIDEST_NU * nu.low
+    ):
         yield "undecided", "the collapse is too loose to fix both the transition and ν"
     yield "transition", f"the curves of {len(curves.sizes)} sizes meet, and collapse"
 
 
-def _drift(crossings: list[Crossing]) -> str:
+def _drift(crossings: list[Crossing], resolution: float) -> str:
     """True crossings converge as L^−(ω + 1/ν). Those of a crossover keep moving, as log L does."""
     if len(crossings) < 3:
         return ""
-    sizes, places, errors, resolutions = np.transpose(crossings)
+    sizes, places, errors = np.transpose([crossings[i] for i in (0, len(crossings) // 2, -1)])
     steps = np.diff(places)
-    speeds = np.abs(steps) / np.diff(np.log(sizes))
-    clear = np.abs(steps[-1]) > 3 * np.hypot(*errors[-2:]) + resolutions[-1]
-    if clear and (steps * steps[-1] > 0).all() and speeds[-1] > speeds[0] * 0.6:
-        return f"the crossings drift away, from {places[0]:.4g} to {places[-1]:.4g}"
-    return ""
+    early, late = np.abs(steps) / np.diff(np.log(sizes))
+    if abs(steps[1]) < 3 * np.hypot(*errors[1:]) + resolution or late < _SETTLING * early:
+        return ""
+    how = "drift away" if steps[0] * steps[1] > 0 else "do not settle"
+    return f"the crossings {how}: {', '.join(f'{place:.4g}' for place in places)}"
 
 
 def _misfit(posterior: Posterior, index: int) -> float:
     p = posterior.parameters(index)
-    return float(np.median(p.correction + p.analytic + p.window + p.small_sizes + p.noise))
+    left_over = np.exp(p.omega * posterior.targets[index].rows.log_size.min())  # at the largest L
+    distortion = (np.abs(p.stretch) + np.abs(p.gain) + np.abs(p.shift)) * left_over
+    terms = p.correction + p.analytic + p.window + p.small_sizes + p.noise
+    return float(np.median(terms + distortion))
+
+
+def _departure(posterior: Posterior, index: int) -> float:
+    rows = posterior.targets[index].rows
+    error = np.median(rows.error[rows.log_size == 0])
+    return float(error * np.median(posterior.parameters(index).correlated))
 
 
 def _shape(posterior: Posterior, index: int) -> tuple[float, bool]:

@@ -5,7 +5,6 @@ inverse of their gradients' covariance. For a Gaussian that is exact from few dr
 Carlson and Carpenter's Fisher adaptation, as in nutpie).
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -60,7 +59,7 @@ def _trajectory(
         if not state.value < energy + 100:  # diverged
             return start, 0.0
         momentum = momentum - state.gradient @ axes / 2
-    chance = math.exp(min(0, energy - state.value - float(momentum @ momentum) / 2))
+    chance = float(np.exp(-np.maximum(0, state.value + momentum @ momentum / 2 - energy)))
     return state if random.random() < chance else start, chance
 
 

@@ -74,7 +74,7 @@ def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
     upper.tick_params(labelbottom=False)
 
     scores = np.median([target.z_scores(draw) for draw in draws], axis=0)
-    fitted = target.curves._replace(y=scores).take(target.rows.present[: len(scores)])
+    fitted = target.curves._replace(y=scores).take(target.kept)
     lower.axhspan(-2, 2, color=GREY, alpha=0.2, linewidth=0)
     for one, style in _by_size(fitted):
         lower.plot(x(one), one.y, linestyle="none", **style)
@@ -83,7 +83,7 @@ def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
 
 
 def _crossings(found: Collapse, index: int, ax: Axes) -> None:
-    sizes, places, errors, _ = np.reshape(found.crossings[index], (-1, 4)).T
+    sizes, places, errors = np.reshape(found.crossings[index], (-1, 3)).T
     ax.errorbar(1 / sizes, places, errors, fmt="o-", color=BLUE, label="neighbouring sizes")
     if found.verdict == "transition":
         value, low, high = found.location
