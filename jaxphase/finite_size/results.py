@@ -16,7 +16,7 @@ from jaxphase.numerics.checks import finite_reals, require
 from jaxphase.numerics.threads import serial_blas
 
 # Set by `python -m benchmarks.scaling tuning`, for what the model and short chains leave out.
-WIDENING = 1.4
+WIDENING = 1.45
 _LEAST = 0.002  # half-width: of the control's half-range, of log ν, or of κ
 
 Verdict = Literal["transition", "none", "undecided"]

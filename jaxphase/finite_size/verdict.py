@@ -14,7 +14,7 @@ FEWEST_SIZES = 3
 # Set by `python -m benchmarks.scaling tuning`.
 _LARGEST_NU = 4  # beyond it the curves hardly change with L, as in a crossover
 _WIDEST = 0.6  # interval of Tc, as a share of the control's range
-_WIDEST_NU = 2.5  # ratio of the ends of its interval, if that reaches above 1
+_WIDEST_NU = 2.6  # ratio of the ends of its interval, if that reaches above 1
 _SETTLING = 0.7  # the crossings' speed in log L at large sizes, over that at small ones
 _LEAST_CONTRAST = 0.025  # relative change of f, on the side of Tc where it changes less
 _MOST_MISFIT = 0.8  # the summed amplitudes of all that is not f, in units of f's spread
