@@ -1,11 +1,13 @@
-"""`locate` on the papers' problems, beside the exact transitions."""
+"""`locate` on the papers' problems and `collapse` on exact gaps, beside the exact transitions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import jaxphase as jp
+from benchmarks.finite_size import xy_chain_gap
 from benchmarks.timing import Row, clock_from_cold
 from jaxphase.studies.magnet import mean_field_table
 from jaxphase.studies.mixed import phase_accuracy
@@ -14,6 +16,15 @@ from jaxphase.studies.ring import gaps
 
 DATA = "tests/data"
 BAND = {"target": "E", "minimize": "K"}
+SCALING = {"target": "gap", "control": "h", "size": "L", "error": "dgap"}
+
+
+def noisy_gaps(points: int) -> pd.DataFrame:
+    """Of open Ising chains in a transverse field, with 0.3% noise."""
+    L, h = (a.ravel() for a in np.meshgrid([12, 18, 28, 42, 64], np.linspace(0.93, 1.09, points)))
+    gap = np.array([xy_chain_gap(1, *row) for row in zip(L, h, strict=True)])
+    noisy = np.random.default_rng(0).normal(gap, 0.003 * gap)
+    return pd.DataFrame({"L": L, "h": h, "gap": noisy, "dgap": 0.003 * gap})
 
 
 def run(with_peer: bool) -> Iterator[Row]:
@@ -29,6 +40,13 @@ def run(with_peer: bool) -> Iterator[Row]:
         yield _row(
             job, exact, table, target=target, zero=True, scan={"V": (3 * first, 3 + 2 * first)}
         )
+
+    for points in 20, 400:
+        timing = clock_from_cold(
+            partial(jp.transitions.collapse, noisy_gaps(points), **SCALING), repeats=3
+        )
+        found = f"{timing.result.location}; ν {timing.result.nu}; exact 1 and 1"
+        yield Row(f"collapse, {5 * points} rows", 1, timing, None, found)
 
     truth = pd.read_csv(f"{DATA}/mixed_momenta.csv")
     for name in "one_phase", "two_phases":

@@ -118,7 +118,7 @@ def _starts(targets: Sequence[Target]) -> Float[np.ndarray, "start parameter"]:
     """A grid in Tc and ν, with the κ that makes the curves meet at Tc, and generous noise."""
     starts = []
     locations = [-1.2, *np.quantile(targets[0].rows.control, np.linspace(0, 1, 15)), 1.2]
-    for location, nu in itertools.product(locations, (-1.0, 0.0, 1.0)):
+    for location, nu in itertools.product(locations, (-1.0, 0.0, 1.0, 3.0)):
         point = [np.arcsinh(location / PRIOR["location"][1]), nu, 0, 0]
         for target in targets:
             own = dict.fromkeys(Parameters._fields[SHARED:], 0.0)

@@ -45,7 +45,9 @@ class Estimate(NamedTuple):
         if self.low == self.high:
             return f"{self.value:g}, as given"
         # Enough digits to tell the interval's ends apart.
-        places = max(0, 1 - int(np.floor(np.log10(self.high - self.low))))
+        places = max(
+            0, 1 - int(np.floor(np.log10(min(np.diff([self.low, self.value, self.high])))))
+        )
         return "{:.{n}f}, 95% interval {:.{n}f} to {:.{n}f}".format(*self, n=places)
 
 

@@ -46,7 +46,8 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
     low, high = curves.control.min(), curves.control.max()
     drift = next(filter(None, (_drift(each, (high - low) / 100) for each in found.crossings)), "")
     fitted = location.low < location.high
-    if nu.low > _LARGEST_NU and nu.low < nu.high:
+    likely, fastest = _sharpening(found.posterior)
+    if fastest < 1 / _LARGEST_NU:
         yield "none", "the curves do not sharpen as the size grows"
     if fitted and (location.high < low or location.low > high):
         apart = "the curves do not cross" if not any(found.crossings) else "the curves do not meet"
@@ -67,7 +68,7 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
             yield "undecided", f"the curves{which} merge, and do not clearly cross"
         if fitted and monotonic and not crossings:
             yield "undecided", f"the curves{which} do not cross"
-    if nu.low < nu.high and nu.value > _LARGEST_NU:
+    if likely < 1 / _LARGEST_NU:
         yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
     if location.high - location.low > _WIDEST * (high - low) or nu.high > max(
         1, _WIDEST_NU * nu.low
@@ -87,6 +88,15 @@ def _drift(crossings: list[Crossing], resolution: float) -> str:
         return ""
     how = "drift away" if steps[0] * steps[1] > 0 else "do not settle"
     return f"the crossings {how}: {', '.join(f'{place:.4g}' for place in places)}"
+
+
+def _sharpening(posterior: Posterior) -> tuple[float, float]:
+    """The effective 1/ν from the smallest size to the largest: its median, and its upper bound."""
+    p, span = posterior.parameters(), -posterior.targets[0].rows.log_size.min()
+    median, high = np.quantile(
+        1 / p.nu + p.stretch * np.expm1(-p.omega * span) / span, [0.5, 0.975]
+    )
+    return median, high
 
 
 def _misfit(posterior: Posterior, index: int) -> float:

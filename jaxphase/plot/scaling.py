@@ -95,7 +95,8 @@ def _crossings(found: Collapse, index: int, ax: Axes) -> None:
     ax.set(
         xlabel="1/L", ylabel=f"{_name(found.control)} of the crossing", xlim=(-reach / 20, reach)
     )
-    legend(ax, fontsize="small")
+    ax.margins(y=0.25)
+    legend(ax, fontsize="small", loc="upper center", ncols=2)
 
 
 def _by_size(curves: Curves) -> Iterator[tuple[Curves, dict]]:
