@@ -56,6 +56,9 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
         yield "undecided", drift
     if fitted and not low < location.value < high:
         yield "undecided", "the curves do not cross inside the data"
+    # The analytic term is the same at every size, and may be all that there is.
+    if likely < 1 / _LARGEST_NU or np.median(found.posterior.parameters().analytic) > _MOST_MISFIT:
+        yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
 
     for index, crossings in enumerate(found.crossings):
         which = f" of {tables.label(found.curves[index].name)}" * (len(found.curves) > 1)
@@ -68,8 +71,6 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
             yield "undecided", f"the curves{which} merge, and do not clearly cross"
         if fitted and monotonic and not crossings:
             yield "undecided", f"the curves{which} do not cross"
-    if likely < 1 / _LARGEST_NU:
-        yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
     if location.high - location.low > _WIDEST * (high - low) or nu.high > max(
         1, _WIDEST_NU * nu.low
     ):

@@ -78,8 +78,8 @@ def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
     lower.axhspan(-2, 2, color=GREY, alpha=0.2, linewidth=0)
     for one, style in _by_size(fitted):
         lower.plot(x(one), one.y, linestyle="none", **style)
-    distance = f"({_name(found.control)} − {found.location.value:.5g})".replace("− -", "+ ")
-    lower.set(xlabel=f"x = {distance} L$^{{1/ν}}$", ylabel="residual / σ")
+    control = _name(found.control)
+    lower.set(xlabel=f"x = ({control} − {control}$_c$) L$^{{1/ν}}$", ylabel="residual / σ")
 
 
 def _crossings(found: Collapse, index: int, ax: Axes) -> None:
@@ -90,7 +90,8 @@ def _crossings(found: Collapse, index: int, ax: Axes) -> None:
         bars = [[value - low], [high - value]]
         ax.errorbar([0], [value], bars, fmt="D", color=ORANGE, label="fit, 95%")
     if not len(sizes):
-        ax.text(0.5, 0.4, "no two curves cross", ha="center", transform=ax.transAxes)
+        note = "the curves touch" if found.verdict == "transition" else "no two curves cross"
+        ax.text(0.5, 0.4, note, ha="center", transform=ax.transAxes)
     reach = 1 / found.curves[index].size.min()
     ax.set(
         xlabel="1/L", ylabel=f"{_name(found.control)} of the crossing", xlim=(-reach / 20, reach)
