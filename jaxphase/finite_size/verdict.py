@@ -71,9 +71,8 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
             yield "undecided", f"the curves{which} merge, and do not clearly cross"
         if fitted and monotonic and not crossings:
             yield "undecided", f"the curves{which} do not cross"
-    if location.high - location.low > _WIDEST * (high - low) or nu.high > max(
-        1, _WIDEST_NU * nu.low
-    ):
+    width = (location.high - location.low) / (high - low)
+    if width > _WIDEST or nu.high > max(1, _WIDEST_NU * nu.low):
         yield "undecided", "the collapse is too loose to fix both the transition and ν"
     yield "transition", f"the curves of {len(curves.sizes)} sizes meet, and collapse"
 
@@ -94,10 +93,8 @@ def _drift(crossings: list[Crossing], resolution: float) -> str:
 def _sharpening(posterior: Posterior) -> tuple[float, float]:
     """The effective 1/ν from the smallest size to the largest: its median, and its upper bound."""
     p, span = posterior.parameters(), -posterior.targets[0].rows.log_size.min()
-    median, high = np.quantile(
-        1 / p.nu + p.stretch * np.expm1(-p.omega * span) / span, [0.5, 0.975]
-    )
-    return median, high
+    rate = 1 / p.nu + p.stretch * np.expm1(-p.omega * span) / span
+    return float(np.median(rate)), float(np.quantile(rate, 0.975))
 
 
 def _misfit(posterior: Posterior, index: int) -> float:

@@ -1,8 +1,8 @@
 """Hamiltonian Monte Carlo in a few dozen parameters, whose prior is a standard normal.
 
-See Neal, arXiv:1206.1901. The inverse mass is the geometric mean of the draws' covariance and the
-inverse of their gradients' covariance. For a Gaussian that is exact from few draws (Seyboldt,
-Carlson and Carpenter's Fisher adaptation, as in nutpie).
+As in nutpie, the inverse mass is the geometric mean of the draws' covariance and the inverse of
+their gradients' covariance. For a Gaussian that is exact from few draws. The loop runs on the host,
+so that the potential is the only program to compile.
 """
 
 from collections.abc import Callable
