@@ -1,6 +1,8 @@
 """From a user's tables to one curve for each size and target."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +53,14 @@ def read_curves(
     given = None if sizes is None else np.ravel(finite_reals(sizes, "sizes"))
     if not parts or (given is not None and len(given) != len(parts)):
         count = "" if given is None else f" and {len(given)} sizes"
-        raise ValueError(f"each table needs its size: got {len(parts)} tables{count}")
+        raise ValueError(
+            f"each table holds one size, as listed by --sizes 8,16,32: got {len(parts)} tables"
+            f"{count}. A table with several sizes needs a row for each point, and a size column."
+        )
     if given is not None and given.min() <= 0:
         raise ValueError(f"sizes must be positive: got {given.tolist()}")
+    if given is not None:
+        _require_in_order(parts, given.tolist())
 
     inputs = [control] if size is None else [size, control]
     bars = list(dict.fromkeys(filter(None, errors)))
@@ -72,6 +79,16 @@ def read_curves(
         _curves(name, controls, lengths, _joined(frames, name), _bars(frames, name, error))
         for name, error in zip(targets, errors, strict=True)
     ]
+
+
+def _require_in_order(parts: list, sizes: list[float]) -> None:
+    """A shell sorts L8.dat after L16.dat."""
+    names = [Path(part).name if isinstance(part, str | Path) else "" for part in parts]
+    named = [set(map(float, re.findall(r"\d+", name))) & set(sizes) for name in names]
+    own = [numbers.pop() for numbers in named if len(numbers) == 1]
+    if own != sizes and sorted(own) == sorted(sizes):
+        pairs = ", ".join(f"{name} has {size:g}" for name, size in zip(names, sizes, strict=True))
+        raise ValueError(f"the sizes are not in the order of the files' names: {pairs}")
 
 
 def _frame(

@@ -85,8 +85,9 @@ def _modes(targets: Sequence[Target], over: Callable) -> tuple[list[Normal], Nor
 
 def _suspect(targets: Sequence[Target], point: Normal) -> tuple[int, int] | None:
     """The target and row that the others predict worst, if that is far off."""
-    misses = np.abs(list(map(Target.z_scores, targets, _split(point, len(targets)))))
-    return divmod(int(misses.argmax()), misses.shape[1]) if misses.max() > _SUSPECT else None
+    misses = list(map(np.abs, map(Target.z_scores, targets, _split(point, len(targets)))))
+    index = int(np.argmax([each.max() for each in misses]))
+    return (index, int(misses[index].argmax())) if misses[index].max() > _SUSPECT else None
 
 
 class _Potential:

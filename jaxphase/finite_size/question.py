@@ -12,6 +12,7 @@ from jaxphase.finite_size.inference import infer
 from jaxphase.finite_size.results import WIDENING, Collapse, Estimate
 from jaxphase.finite_size.target import Target, Units
 from jaxphase.finite_size.verdict import judged
+from jaxphase.finite_size.window import Feature
 from jaxphase.numerics.checks import finite_reals, require_double_precision
 
 MOST_TARGETS = 6
@@ -67,12 +68,14 @@ def collapse(
     _number(dimension, "dimension", positive=True)
     curves = read_curves(table, names, errors, control, size, sizes, rows, skip_missing)
 
-    units = Units.of(curves[0])
+    feature = Feature.of(curves[0])
+    critical = [feature.window(each) for each in curves]
+    units = Units.of(critical[0])
     shared = {"nu": nu, "location": None if location is None else units.scaled(location, 1)[0]}
     posterior = infer(
         [
             Target.of(each, units, shared | {"exponent": given})
-            for each, given in zip(curves, exponents, strict=True)
+            for each, given in zip(critical, exponents, strict=True)
         ]
     )
     # Targets are mostly measured on the same samples, so they are not independent evidence.
@@ -95,7 +98,7 @@ def collapse(
         crossings=tuple(crossings(posterior, index, place.value) for index in range(len(names))),
         posterior=posterior,
     )
-    return judged(unjudged, dimension)
+    return judged(unjudged, feature, dimension)
 
 
 def _unless_given(given: float | None, fitted: Any) -> Estimate:

@@ -9,6 +9,7 @@ from jaxphase import tables
 from jaxphase.finite_size.crossings import Crossing
 from jaxphase.finite_size.inference import Posterior
 from jaxphase.finite_size.results import Collapse, Verdict
+from jaxphase.finite_size.window import Feature
 
 FEWEST_SIZES = 3
 # Set by `python -m benchmarks.scaling tuning`.
@@ -22,31 +23,52 @@ _MOST_DEPARTURE = 0.05  # of one size from the others, as a share of its curve's
 _NEAR_FIRST_ORDER = 1.1  # ν d
 
 
-def judged(found: Collapse, dimension: float) -> Collapse:
-    notes = [
-        f"{tables.label(rows.name)} at L = {size:g} and {control:g} lies far off, and was left out"
-        for rows in (target.curves.take(~target.kept) for target in found.posterior.targets)
-        for size, control in zip(rows.size, rows.control, strict=True)
-    ]
-    verdict, reason = next(_verdicts(found))
+def judged(found: Collapse, feature: Feature, dimension: float) -> Collapse:
+    verdict, reason = next(_verdicts(found, feature))
     first_order = verdict != "none" and found.nu.value * dimension < _NEAR_FIRST_ORDER
     first_order &= found.nu.low < found.nu.high < 1
-    if first_order:
-        notes.insert(0, f"ν is near 1/d or below for d = {dimension:g}, so it may be first order")
+    notes = [
+        f"ν is near 1/d or below for d = {dimension:g}, so it may be first order"
+    ] * first_order
+    for target in found.posterior.targets:
+        rows = target.curves.take(~target.kept)
+        for size, control in zip(rows.size, rows.control, strict=True):
+            place = f"L = {size:g}, {tables.label(found.control)} = {control:g}"
+            notes.append(f"{tables.label(rows.name)} at {place} lies far off, and was left out")
+    controls, sizes = found.curves[0].control, found.curves[0].sizes
+    if found.location.low == found.location.high:
+        outside = not controls.min() <= found.location.value <= controls.max()
+        notes += ["the given location lies outside the data"] * outside
+    if verdict != "transition" and (sizes % 1).any():
+        notes.append(f"the sizes run from {sizes[0]:g} to {sizes[-1]:g}: is that the right column?")
     reason = "; ".join([reason, *notes])
     return dataclasses.replace(found, verdict=verdict, reason=reason, first_order=first_order)
 
 
-def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
+def _verdicts(found: Collapse, feature: Feature) -> Iterator[tuple[Verdict, str]]:
     """Every objection, the weightiest first, and at last the verdict that holds without any."""
     curves, location, nu = found.curves[0], found.location, found.nu
     if len(curves.sizes) < FEWEST_SIZES:
         count = f"{len(curves.sizes)}, where {FEWEST_SIZES} are needed"
         yield "undecided", f"the sizes are too few to tell scaling from its corrections: {count}"
+    if feature.unresolved and feature.inside:
+        near = f"{np.median(feature.centres):.4g}"
+        yield (
+            "undecided",
+            f"most curves leap from one row to the next near {near}: scan finer there",
+        )
     low, high = curves.control.min(), curves.control.max()
     drift = next(filter(None, (_drift(each, (high - low) / 100) for each in found.crossings)), "")
     fitted = location.low < location.high
     likely, fastest = _sharpening(found.posterior)
+    # The analytic term is the same at every size, and may be all that there is.
+    analytic = np.median(found.posterior.parameters().analytic)
+    regular = likely < 1 / _LARGEST_NU or analytic > _MOST_MISFIT
+    if regular and feature.sharpens:
+        near = f"{feature.centres[-1]:.4g}"
+        yield "undecided", f"the curves sharpen near {near}, but collapse poorly: scan closer to it"
+    if regular and not all(target.kept.all() for target in found.posterior.targets):
+        yield "undecided", "only a few rows depend on the size: if they are right, scan finer there"
     if fastest < 1 / _LARGEST_NU:
         yield "none", "the curves do not sharpen as the size grows"
     if fitted and (location.high < low or location.low > high):
@@ -56,9 +78,8 @@ def _verdicts(found: Collapse) -> Iterator[tuple[Verdict, str]]:
         yield "undecided", drift
     if fitted and not low < location.value < high:
         yield "undecided", "the curves do not cross inside the data"
-    # The analytic term is the same at every size, and may be all that there is.
-    if likely < 1 / _LARGEST_NU or np.median(found.posterior.parameters().analytic) > _MOST_MISFIT:
-        yield "undecided", "the curves hardly sharpen as the size grows, as in a crossover"
+    if regular:
+        yield "undecided", "the curves sharpen too little, as in a crossover or a weak singularity"
 
     for index, crossings in enumerate(found.crossings):
         which = f" of {tables.label(found.curves[index].name)}" * (len(found.curves) > 1)

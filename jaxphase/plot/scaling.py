@@ -19,7 +19,7 @@ _MOST_LABELS = 8  # of sizes in a legend
 def collapse(found: Collapse) -> Figure:
     """Draw, for each target: the curves, their collapse with its residuals, and their crossings.
 
-    The collapse shows the rows as measured, so they lie off the line by their corrections to
+    The collapse shows the fitted rows uncorrected, so they lie off the line by their corrections to
     scaling. The residuals are those of the whole fit, with each row left out in turn.
 
     Args:
@@ -45,6 +45,9 @@ def _raw(found: Collapse, index: int, ax: Axes) -> None:
     curves = found.curves[index]
     for one, style in _by_size(curves):
         ax.errorbar(one.control, one.y, one.error, linewidth=0.8, **style)
+    target = found.posterior.targets[index]
+    if len((stray := target.curves.take(~target.kept)).y):
+        ax.plot(stray.control, stray.y, "x", color=ORANGE, markersize=10, label="left out")
     if found.verdict == "transition":
         ax.axvspan(found.location.low, found.location.high, color=ORANGE, alpha=0.3, linewidth=0)
         ax.axvline(found.location.value, color=ORANGE, linestyle="--", linewidth=1)
@@ -53,7 +56,8 @@ def _raw(found: Collapse, index: int, ax: Axes) -> None:
 
 
 def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
-    curves, target = found.curves[index], found.posterior.targets[index]
+    target = found.posterior.targets[index]
+    curves = target.curves.take(target.kept)
     units, power = found.posterior.units, found.exponents[curves.name].value
     draws = found.posterior.thinned(index)
 
@@ -61,7 +65,7 @@ def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
         return (rows.control - found.location.value) * rows.size ** (1 / found.nu.value)
 
     for one, style in _by_size(curves):
-        bars = None if one.error is None else one.error / one.size**power
+        bars = None if found.curves[index].error is None else one.error / one.size**power
         upper.errorbar(x(one), one.y / one.size**power, bars, linestyle="none", **style)
     if found.verdict == "transition":
         grid = np.linspace(x(curves).min(), x(curves).max(), 120)
@@ -84,7 +88,8 @@ def _collapsed(found: Collapse, index: int, upper: Axes, lower: Axes) -> None:
 
 def _crossings(found: Collapse, index: int, ax: Axes) -> None:
     sizes, places, errors = np.reshape(found.crossings[index], (-1, 3)).T
-    ax.errorbar(1 / sizes, places, errors, fmt="o-", color=BLUE, label="neighbouring sizes")
+    if len(sizes):
+        ax.errorbar(1 / sizes, places, errors, fmt="o-", color=BLUE, label="neighbouring sizes")
     if found.verdict == "transition":
         value, low, high = found.location
         bars = [[value - low], [high - value]]
@@ -97,7 +102,8 @@ def _crossings(found: Collapse, index: int, ax: Axes) -> None:
         xlabel="1/L", ylabel=f"{_name(found.control)} of the crossing", xlim=(-reach / 20, reach)
     )
     ax.margins(y=0.25)
-    legend(ax, fontsize="small", loc="upper center", ncols=2)
+    if ax.containers:
+        legend(ax, fontsize="small", loc="upper center", ncols=2)
 
 
 def _by_size(curves: Curves) -> Iterator[tuple[Curves, dict]]:

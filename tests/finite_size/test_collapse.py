@@ -105,12 +105,24 @@ def test_given_values_stay_as_given():
     assert found.verdict == "transition" and found.exponent.low < 0 < found.exponent.high
 
 
+def test_the_tails_of_a_wide_scan_do_not_outvote_its_peak():
+    def fidelity_susceptibility(L, h):
+        k = np.pi * np.arange(1, L, 2) / L
+        return np.sum((np.sin(k) / (1 + h**2 - 2 * h * np.cos(k))) ** 2) / 4
+
+    fields = np.linspace(0.5, 1.5, 101)
+    rows = [(L, h, fidelity_susceptibility(L, h)) for L in (32, 64, 128, 256) for h in fields]
+    found = collapse(pd.DataFrame(rows, columns=["L", "T", "y"]), error=None, exponent=None)
+    assert found.verdict == "transition"
+    assert holds(found.location, 1, 1e-3) and holds(found.nu, 1, 0.02) and holds(found.exponent, 2)
+
+
 def test_a_mistyped_row_is_left_out_and_named():
     rows = table()
     rows.loc[26, "y"] *= 10
     found = collapse(rows)
     assert holds(found.location, 1, 0.003) and holds(found.nu, 0.8, 0.05)
-    assert "L = 32 and 0.997273 lies far off" in found.reason
+    assert "L = 32, T = 0.997273 lies far off" in found.reason
 
 
 @pytest.mark.parametrize(
@@ -155,6 +167,7 @@ def test_the_command_joins_files_without_headers(plain, tmp_path):
         (table(sizes=range(1, 66)), {}, "up to 64 sizes"),
         (pd.concat([table().assign(J=1), table().assign(J=2, y=0)]), {}, "differ in column 'J'"),
         (table(), {"target": ["y", "dy"], "error": None}, "one entry for each target"),
+        (["L16.dat", "L8.dat"], {"size": None, "sizes": [8, 16]}, "L16.dat has 8"),
         (table(), {"nu": -1}, "one positive number"),
     ],
 )
