@@ -21,7 +21,8 @@ _CHAINS = 2
 _ROUNDS = (6, 35), (_CHAINS, 110)  # of L-BFGS: how many of the best points, and their evaluations
 _OVERFLOW = 1e10  # stands for an infinite potential, from which a line search cannot step back
 _RIVAL = 3  # in log posterior: a second mode that is this close gets a chain of its own
-_SUSPECT, _OUTLIER, _MOST_OUTLIERS = 4, 8, 3  # z-scores in a fit with the row, and without; rows
+# z-scores in a fit with the row, and without. A lesser miss may be real, and only widens the noise.
+_SUSPECT, _OUTLIER, _MOST_OUTLIERS = 4, 20, 3
 _FEW_DRAWS = 40  # that a prediction averages over
 
 
