@@ -105,9 +105,10 @@ def _drift(crossings: list[Crossing], resolution: float) -> str:
     sizes, places, errors = np.transpose([crossings[i] for i in (0, len(crossings) // 2, -1)])
     steps = np.diff(places)
     early, late = np.abs(steps) / np.diff(np.log(sizes))
-    if abs(steps[1]) < 3 * np.hypot(*errors[1:]) + resolution or late < _SETTLING * early:
+    onward, clear = steps[0] * steps[1] > 0, abs(steps[1]) > 3 * np.hypot(*errors[1:]) + resolution
+    if not clear or (onward and late < _SETTLING * early):
         return ""
-    how = "drift away" if steps[0] * steps[1] > 0 else "do not settle"
+    how = "drift away" if onward else "do not settle"
     return f"the crossings {how}: {', '.join(f'{place:.4g}' for place in places)}"
 
 
