@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 import jax
 
+from jaxphase import graphs
 from jaxphase.models import (
+    XXZ,
     Band,
     Correlations,
+    Graph,
     GroundState,
     Hubbard,
     MeanFieldHeisenberg,
@@ -18,6 +21,7 @@ from jaxphase.models import (
     Spinless,
     ThermalState,
     disorder,
+    per_bond,
 )
 from jaxphase.numerics.checks import ConvergenceError
 
@@ -29,9 +33,11 @@ if os.environ.get("JAX_ENABLE_X64", "1").lower() not in ("0", "f", "false", "n",
     jax.config.update("jax_enable_x64", True)
 
 __all__ = [
+    "XXZ",
     "Band",
     "ConvergenceError",
     "Correlations",
+    "Graph",
     "GroundState",
     "Hubbard",
     "MeanFieldHeisenberg",
@@ -43,6 +49,8 @@ __all__ = [
     "disorder",
     "exact",
     "gp",
+    "graphs",
+    "per_bond",
     "plot",
     "polaron",
     "studies",

@@ -13,6 +13,7 @@ import jaxphase as jp
 ROOT = Path(jp.__file__).parent
 LAYERS = [
     "numerics store tables",
+    "graphs",
     "models",
     "exact polaron",
     "dft gp",

@@ -4,10 +4,12 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxphase.dft.geometry import Chain, Scalar
-from jaxphase.models import Lattice
+from jaxphase.models import Hubbard, Lattice, Spinless
+from jaxphase.models.bonds import PerBond
 from jaxphase.numerics.arrays import AnyArray, xp
 from jaxphase.numerics.checks import finite_reals, require
 
@@ -51,12 +53,21 @@ class System(eqx.Module):
 
 def supported(model: Any) -> Lattice:
     """`model`, if it is of the kind that functionals describe."""
-    if not isinstance(model, Lattice) or model.flux is not None or len(set(model.species)) > 1:
+    if not (isinstance(model, Spinless | Hubbard) and _is_plain(model)):
         raise TypeError(
             "functionals take a Spinless model, or a Hubbard model with as many electrons of each "
-            f"spin, without flux: got {model!r}"
+            "spin, on a ring or an open chain with t = 1, and without flux, field or per_bond "
+            f"couplings: got {model!r}. jp.exact solves small ones of any kind."
         )
     return model
+
+
+def _is_plain(model: Spinless | Hubbard) -> bool:
+    extra = set(model.couplings) - {model.symbol}
+    if isinstance(model.t, np.ndarray) and model.t.ndim == 0 and model.t == 1:
+        extra.remove("t")
+    uniform = not extra and not isinstance(model.interaction, PerBond)
+    return uniform and model.boundary is not None and len(set(model.species)) == 1
 
 
 def checked_density(

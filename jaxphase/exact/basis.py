@@ -13,52 +13,6 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxphase.exact.number_operators import Carriers
-from jaxphase.models import Lattice
-
-TOO_LARGE = "Use fewer sites, or a learned functional: jaxphase.dft.ground_state."
-
-
-class Sector(NamedTuple):
-    """All of a model that is fixed when its solver compiles."""
-
-    sites: int
-    species: tuple[int, ...]
-    boundary: str
-    has_flux: bool
-
-    @staticmethod
-    def of(model: Lattice) -> "Sector":
-        sites, species = model.sites, model.species
-        # Counting exactly would take many seconds for a million sites.
-        nats = sum(
-            math.lgamma(sites + 1) - math.lgamma(n + 1) - math.lgamma(sites - n + 1)
-            for n in species
-        )
-        if (digits := nats / math.log(10)) > 100:
-            raise ValueError(
-                f"a lattice of {sites:,} sites is too large for exact diagonalisation: it has "
-                f"about 10^{digits:.0f} states. {TOO_LARGE}"
-            )
-        return Sector(sites, species, model.boundary, model.flux is not None)
-
-    @property
-    def states(self) -> int:
-        return math.prod(math.comb(self.sites, particles) for particles in self.species)
-
-    @property
-    def bipartite(self) -> bool:
-        return self.boundary == "open" or self.sites % 2 == 0
-
-    @property
-    def bandwidth(self) -> float:
-        """The width of the spectrum of free fermions on a clean ring, at the most."""
-        angle = math.pi / max(self.sites, 2)
-        return sum(4 * math.sin(angle * particles) / math.sin(angle) for particles in self.species)
-
-    def signs(self, particles: int) -> list[int]:
-        """For each bond. Crossing the closing one reorders a fermion past all of its kind."""
-        closing = [1 if particles % 2 else -1] if self.boundary == "ring" else []
-        return [1] * (self.sites - 1) + closing
 
 
 def basis_states(sites: int, particles: int) -> Carriers:
@@ -78,37 +32,56 @@ def configurations(sites: int, particles: int) -> Bool[np.ndarray, "state site"]
 
 class Hops(NamedTuple):
     targets: Int[np.ndarray, "slot state"]
-    elements: Int[np.ndarray, "slot state"]  # 0 in spare slots
-    directions: Int[np.ndarray, "slot state"]  # +1 for c†ᵢ₊₁cᵢ, and −1 for its reverse
+    elements: Int[np.ndarray, "slot state"]  # −1 times the fermions' sign, or 0 in spare slots
+    directions: Int[np.ndarray, "slot state"]  # +1 for c†ⱼcᵢ on the bond (i, j), −1 for its reverse
+    bonds: Int[np.ndarray, "slot state"]
+
+    @classmethod
+    def blank(cls, slots: int, states: int, bonds: int) -> "Hops":
+        """A spare slot points at its own state, which is in the cache already."""
+        targets = np.tile(np.arange(states, dtype=np.uint32), (slots, 1))
+        elements, directions = np.zeros((2, slots, states), np.int8)
+        return cls(targets, elements, directions, np.zeros_like(targets, np.min_scalar_type(bonds)))
 
 
-def hops(states: Carriers, signs: list[int]) -> Hops:
-    """The states one hop from each state.
+def hops(states: Carriers, ends: Int[np.ndarray, "2 bond"], fermions: bool) -> Hops:
+    """The states one hop from each state. A fermion gets a sign for each one that it passes."""
+    positions, holes, bond_count = states.positions, bool(states.background.any()), ends.shape[1]
+    # A move is a bond taken from its first end, or, from `bond_count` on, from its second.
+    starts, stops = ends.ravel(), ends[::-1].ravel()
+    order, degrees = np.argsort(starts, kind="stable"), np.bincount(starts, minlength=states.sites)
+    first = np.cumsum(degrees) - degrees
+    found, taken = [np.empty((4, 0), np.int32)], np.zeros(len(positions), np.int32)
+    for own, way in itertools.product(positions.T, range(degrees.max())):
+        sources = np.flatnonzero(degrees[own] > way)
+        moves = order[first[own[sources]] + way]
+        free = (positions[sources] != stops[moves, None]).all(axis=1)
+        sources, moves = sources[free], moves[free]
+        others, start, stop = positions[sources], starts[moves, None], stops[moves, None]
+        passed = ((others > np.minimum(start, stop)) & (others < np.maximum(start, stop))).sum(1)
+        passed += holes * (np.abs(start - stop)[:, 0] - 1)
+        found.append(np.array([sources, taken[sources], moves, passed], np.int32))
+        taken[sources] += 1
+    sources, slots, moves, passed = np.hstack(found)
+    ranked = np.argsort(moves.astype(np.int64) * len(positions) + sources)
 
-    Bond i joins sites i and i + 1, and carries −signs[i]. One bond for each site closes the ring.
-    """
-    positions, sites = states.positions, states.sites
-    count, carriers = positions.shape
-    # For a step of each carrier up, and then for one down: the bond, and whether it is open.
-    bonds = np.hstack([positions, (positions - 1) % sites])
-    room = (np.roll(positions, -1, axis=1) - positions) % sites != 1
-    allowed = np.hstack([room, np.roll(room, 1, axis=1)]) & (bonds < len(signs))
-    sources, moves = np.nonzero(allowed)
-    slots, bonds, down = allowed.cumsum(axis=1)[allowed] - 1, bonds[allowed], moves >= carriers
-    ups, downs = np.split(np.lexsort((bonds, down)), 2)
+    table = Hops.blank(taken.max(), len(positions), bond_count)
+    table.targets[slots[ranked], sources[ranked]] = sources[np.roll(ranked, len(ranked) // 2)]
+    table.elements[slots, sources] = 2 * (passed % 2) * fermions - 1
+    table.directions[slots, sources] = np.where((moves >= bond_count) != holes, 1, -1)
+    table.bonds[slots, sources] = moves % max(bond_count, 1)
+    return table
 
-    shape = min(len(signs), 2 * carriers), count
-    targets = np.tile(np.arange(count, dtype=np.uint32), (shape[0], 1))
-    elements, directions = np.zeros((2, *shape), np.int8)
-    targets[slots[ups], sources[ups]] = sources[downs]
-    targets[slots[downs], sources[downs]] = sources[ups]
-    elements[slots, sources] = -np.array(signs, np.int8)[bonds]
-    directions[slots, sources] = np.where(down == states.background.any(), -1, 1)
-    return Hops(targets, elements, directions)
+
+def reordering_signs(
+    first: Bool[np.ndarray, "state site"], second: Bool[np.ndarray, "other site"]
+) -> Int[np.ndarray, "state other"]:
+    """From fermions in the order of their sites to one group of them before the other."""
+    return (1 - 2 * (first @ np.cumsum(second, axis=1).T % 2)).astype(np.int8)
 
 
 def removals(
-    occupied: Bool[np.ndarray, "state site"],
+    occupied: Bool[np.ndarray, "state site"], fermions: bool
 ) -> tuple[Int[np.ndarray, "fewer site"], Int[np.ndarray, "fewer site"]]:
     """For each state with one particle fewer: the state that cᵢ takes to it, and the sign or 0."""
     sites, particles = occupied.shape[1], int(occupied[0].sum())
@@ -116,5 +89,5 @@ def removals(
     sources = np.zeros(fewer.shape, np.uint32)
     for site in range(sites):
         sources[~fewer[:, site], site] = np.flatnonzero(occupied[:, site])
-    odd = np.logical_xor.accumulate(fewer, axis=1)
+    odd = np.logical_xor.accumulate(fewer, axis=1) & fermions
     return sources, ~fewer * (1 - 2 * odd.astype(np.int8))

@@ -3,9 +3,9 @@
 They come from the whole spectrum, from a Chebyshev series, or from the ground multiplet alone.
 """
 
-import dataclasses
 from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -148,13 +148,13 @@ def _bounds(
     schedule = Schedule(41, cycles=50, dtype=jnp.float32)
     operator = hamiltonian.operator(couplings)
     pair = lowest_eigenpair(operator, hamiltonian.start(0), lambda *_: slack / 10, schedule)
-    # Collatz-Wielandt: H ≤ max (Ax) / x for any x > 0, where A is H with its hops made positive.
+    # Collatz-Wielandt: H ≤ max (Ax) / x for any x > 0, where A is H with its hops made 1.
     (whole,), diagonal = hamiltonian.blocks, hamiltonian.diagonal(couplings)
-    unsigned = dataclasses.replace(whole, elements=jnp.abs(whole.elements))
+    unsigned = eqx.tree_at(lambda block: block.hops.elements, whole, replace_fn=jnp.abs)
 
     def power_step(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         vector, top = state
-        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector)
+        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector, None, None)
         ratio = jnp.max(image / vector)
         return image / (1 + image.max()) + machine_eps() ** 2, jnp.minimum(top, ratio)
 

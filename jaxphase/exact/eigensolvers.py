@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxphase.exact import stopping_rule
 from jaxphase.exact.correlator import Correlator
-from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
+from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.exact.sector import Couplings
 from jaxphase.models import Correlations
 from jaxphase.numerics.deflation import Eigenpairs, lowest_eigenpairs
 from jaxphase.numerics.lanczos import Schedule, Vectors, lowest_eigenpair
@@ -47,7 +48,9 @@ def dense(
         size = jnp.sum(energies - energies[0] <= resolution)
         return Solution(
             energy=energies[0],
-            observed=_average(hamiltonian, correlator, couplings, vectors.T[..., None], size),
+            observed=_average(
+                hamiltonian, correlator, couplings, vectors.T[..., None], size, keep_vector
+            ),
             degenerate=size > 1,
             converged=jnp.isfinite(energies).all(),
             vector=vectors[:, :1] if keep_vector else None,
@@ -74,10 +77,11 @@ def mixed_precision_lanczos(
     # Configurations of low energy weigh most. The empirical falloff saves about two steps.
     excess = hamiltonian.diagonal(couplings) - hamiltonian.extremes(couplings)[0]
     start = hamiltonian.start(0, lanes) / (1 + jnp.abs(excess) / 10) ** 4
+    start *= hamiltonian.likely_signs(couplings)
     pair = lowest_eigenpair(hamiltonian.operator(couplings), start, target, schedule)
     return Solution(
         energy=pair.value,
-        observed=_observe(hamiltonian, correlator, couplings, pair.vector),
+        observed=_observe(hamiltonian, correlator, couplings, pair.vector, keep_vector),
         degenerate=jnp.zeros(lanes, bool),
         converged=stopping_rule.is_converged(hamiltonian, couplings, pair, steps * schedule.cycles),
         vector=_by_lane(hamiltonian, pair.vector) if keep_vector else None,
@@ -120,7 +124,9 @@ def deflated_lanczos(
     keep_vector: bool,
 ) -> Solution:
     found, converged = lowest_multiplet(hamiltonian, couplings, steps, slots)
-    observed = _average(hamiltonian, correlator, couplings[0], found.vectors, found.size)
+    observed = _average(
+        hamiltonian, correlator, couplings[0], found.vectors, found.size, keep_vector
+    )
     return Solution(
         energy=found.values[0],
         observed=jax.tree.map(lambda leaf: leaf[None], observed),
@@ -142,7 +148,7 @@ def response(
     def one(couplings: Array, solution: Any, change: Array) -> tuple:
         pair, exists = (solution.energy[None], solution.vector[None]), ~solution.degenerate
         _, (moved,) = eigenpair_tangents(hamiltonian.operator, couplings, change, *pair, 0, exists)
-        observe = functools.partial(_observe, hamiltonian, correlator)
+        observe = functools.partial(_observe, hamiltonian, correlator, every=True)
         _, observed = jax.jvp(observe, (couplings, solution.vector), (change, moved))
         return jax.tree.map(lambda leaf: leaf[0], observed), moved
 
@@ -154,10 +160,14 @@ def _by_lane(hamiltonian: Hamiltonian, vectors: Vectors) -> Inexact[Array, "lane
 
 
 def _observe(
-    hamiltonian: Hamiltonian, correlator: Correlator | None, couplings: Couplings, vectors: Vectors
+    hamiltonian: Hamiltonian,
+    correlator: Correlator | None,
+    couplings: Couplings,
+    vectors: Vectors,
+    every: bool,
 ) -> Observed:
     pairs = None if correlator is None else jax.vmap(correlator)(_by_lane(hamiltonian, vectors))
-    return Observed(hamiltonian.expectations(couplings, vectors), pairs)
+    return Observed(hamiltonian.expectations(couplings, vectors, every), pairs)
 
 
 def _average(
@@ -166,11 +176,12 @@ def _average(
     couplings: Float[Array, " term"],
     vectors: Inexact[Array, "slot row tile"],
     size: Int[Array, ""],
+    every: bool,
 ) -> Observed:
     """Over the first `size` vectors of one problem."""
 
     def observe(slot: Array | int) -> Observed:
-        return _observe(hamiltonian, correlator, couplings[None], vectors[slot])
+        return _observe(hamiltonian, correlator, couplings[None], vectors[slot], every)
 
     zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(observe, 0))
     total = jax.lax.fori_loop(0, size, lambda slot, s: jax.tree.map(add, s, observe(slot)), zero)

@@ -5,13 +5,12 @@ import functools
 from jaxtyping import ArrayLike, Float
 
 from jaxphase.exact import eigensolvers
-from jaxphase.exact.basis import Sector
 from jaxphase.exact.correlator import build_correlator
 from jaxphase.exact.eigensolvers import Solution
-from jaxphase.exact.hamiltonian import Couplings
 from jaxphase.exact.plan import Job, Method, Plan, make_plan
+from jaxphase.exact.sector import Couplings, Problems
 from jaxphase.exact.stopping_rule import target_ratio
-from jaxphase.models import Batch, Correlations, GroundState, Lattice
+from jaxphase.models import Correlations, GroundState, Lattice
 from jaxphase.numerics.arrays import no_tangent
 from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.checks import ConvergenceError, require
@@ -29,10 +28,10 @@ def ground_state(
     """The ground state in each potential, by exact diagonalisation.
 
     A degenerate ground state gives the average over its multiplet. The results can be
-    differentiated in ε, V, U and the flux.
+    differentiated in ε and in every coupling.
 
     Args:
-        model: A `Spinless` or `Hubbard` lattice.
+        model: A `Spinless`, `Hubbard` or `XXZ` lattice.
         potential: The site energies ε, of shape `(*batch, sites)`, or one number for all sites.
         method: "dense", "lanczos", or "auto" for the faster one.
 
@@ -49,23 +48,24 @@ def ground_state(
         >>> print(f"{state.energy:.9f}", state.density)
         -1.000000000 [0.66666667 0.66666667 0.66666667]
     """
-    batch = Batch.of(model, potential)
-    solution = solve(Job(Sector.of(model), method), None, batch.couplings)
-    return batch.ground_state(solution.energy, solution.observed.expectations[:, : model.sites])
+    batch, sector, couplings, units = Problems.of(model, potential)
+    solution = solve(Job(sector, method), None, couplings)
+    density = solution.observed.expectations[:, : model.sites]
+    return batch.ground_state(units * solution.energy, density)
 
 
 def correlations(
     model: Lattice, potential: Float[ArrayLike, "*batch site"], *, method: Method = "auto"
 ) -> Correlations:
-    """⟨nᵢnⱼ⟩ and ⟨c†ᵢcⱼ⟩ in the state that `ground_state` describes.
+    """⟨nᵢnⱼ⟩, ⟨c†ᵢcⱼ⟩, ⟨SᶻᵢSᶻⱼ⟩ and each spin's density in the state that `ground_state` describes.
 
     Args:
-        model: A `Spinless` or `Hubbard` lattice.
+        model: A `Spinless`, `Hubbard` or `XXZ` lattice.
         potential: The site energies ε, of shape `(*batch, sites)`, or one number for all sites.
         method: "dense", "lanczos", or "auto" for the faster one.
 
     Returns:
-        `density_density` and `one_body`, of shape `(*batch, sites, sites)`, right to 1e-7.
+        Matrices of shape `(*batch, sites, sites)`, and densities, right to 1e-7.
 
     Raises:
         ValueError: If the shapes disagree, a value is not finite, or memory cannot hold the job.
@@ -77,9 +77,9 @@ def correlations(
         >>> print(pairs.one_body[0], pairs.density_density[0])
         [0.25 0.25 0.25 0.25] [0.25 0.   0.   0.  ]
     """
-    batch = Batch.of(model, potential)
-    job = Job(Sector.of(model), method, correlations=True)
-    return batch.restore(solve(job, None, batch.couplings).observed.correlations)
+    batch, sector, couplings, _ = Problems.of(model, potential)
+    job = Job(sector, method, correlations=True)
+    return batch.restore(solve(job, None, couplings).observed.correlations)
 
 
 @batch_solver(static=2)

@@ -1,9 +1,4 @@
-"""The many-body Hamiltonian as a matrix-free operator.
-
-A sparse product is fast only when each index that it reads moves a whole row of contiguous
-numbers. So H is a sum of blocks, each of which acts alike on all entries of a row, in its own
-arrangement of the states. `layouts` builds them.
-"""
+"""The many-body Hamiltonian as a matrix-free operator: a sum of `blocks` from `layouts`."""
 
 import functools
 from collections.abc import Callable
@@ -15,89 +10,27 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxphase.exact.number_operators import Occupations
+from jaxphase.exact.blocks import Block
+from jaxphase.exact.sector import Couplings, Named
 from jaxphase.numerics.arrays import AnyArray
 from jaxphase.numerics.lanczos import Lanes, Operator, Vectors
-from jaxphase.numerics.linear import take, unfused
-
-# A row is (ε₁, …, ε_L), then V or U, then the flux if there is one.
-Couplings = Float[Array, "lane term"]
-
-
-class Block(eqx.Module):
-    """The hopping on some bonds, and the potential on some sites."""
-
-    targets: Int[AnyArray, "slot row"]
-    elements: Int[AnyArray, "slot row"]
-    directions: Int[AnyArray, "slot row"]
-    occupations: Occupations
-
-    def enter(self, vectors: Vectors) -> Vectors:
-        """From the arrangement in which vectors are kept into this block's."""
-        return vectors
-
-    def leave(self, vectors: Vectors) -> Vectors:
-        return vectors
-
-    def hop(self, rows: Float[Array, "row column"]) -> Float[Array, "row column"]:
-        return self._gather(self.targets, rows)
-
-    def twisted_hop(self, rows: Vectors, angle: Lanes, always: Bool[Array, ""]) -> Vectors:
-        """The phases go on first, so that the gathers are real, which is far faster."""
-        phase = jnp.exp(1j * angle).astype(rows.dtype)
-        forward, backward = (
-            jnp.hstack([v.real, v.imag]) for v in (phase * rows, phase.conj() * rows)
-        )
-        targets = self.targets + jnp.uint32(len(rows)) * (self.directions < 0)
-        both = jnp.vstack([forward, backward])
-        hopped = unfused(functools.partial(self._gather, targets), always, both)
-        return jax.lax.complex(*jnp.hsplit(hopped, 2))
-
-    def _gather(self, targets: Int[AnyArray, "slot row"], source: Array) -> Array:
-        hopped = jnp.zeros((targets.shape[1], source.shape[1]), source.dtype)
-        for rows, elements in zip(targets, self.elements, strict=True):
-            hopped += elements[:, None].astype(source.dtype) * take(source, rows)
-        return hopped
-
-
-class TransposedBlock(Block):
-    def enter(self, vectors: Vectors) -> Vectors:
-        return vectors.T
-
-    leave = enter
-
-
-class PairedBlock(Block):
-    """Vectors are kept with two of its rows in each of theirs."""
-
-    def enter(self, vectors: Vectors) -> Vectors:
-        return vectors.reshape(2 * len(vectors), -1)
-
-    def leave(self, vectors: Vectors) -> Vectors:
-        return vectors.reshape(len(vectors) // 2, -1)
-
-
-class PermutedBlock(Block):
-    entering: Int[AnyArray, "row tile"]
-    leaving: Int[AnyArray, "row tile"]
-
-    def enter(self, vectors: Vectors) -> Vectors:
-        return take(vectors.ravel(), self.entering)
-
-    def leave(self, vectors: Vectors) -> Vectors:
-        return take(vectors.ravel(), self.leaving)
 
 
 class Hamiltonian(eqx.Module):
-    """One block and a column for each problem, or two blocks and one problem: see `layouts`."""
+    """One block and a column for each problem, or several blocks and one problem: see `layouts`."""
 
     blocks: tuple[Block, ...]
-    pairs: Int[AnyArray, "row tile"]  # Σ nᵢnᵢ₊₁ or Σ nᵢ↑nᵢ↓, which V or U multiplies
+    pairs: Int[AnyArray, "row tile"]  # Σ nᵢnⱼ or Σ nᵢ↑nᵢ↓, which V or U multiplies
     physical: Bool[AnyArray, "row tile"]  # False where a row is padded; vectors vanish there
     noise: Float[AnyArray, "row tile"]
-    bandwidth: Float[AnyArray, ""]  # of the hopping term's spectrum
-    has_flux: bool = eqx.field(static=True)
-    bipartite: bool = eqx.field(static=True)
+    colours: Int[AnyArray, " site"]  # the sublattice of each site
+    bandwidth: Float[AnyArray, ""]  # of the hopping term's spectrum, where |t| ≤ 1
+    frustration: int = eqx.field(static=True)
+    widths: tuple[int, ...] = eqx.field(static=True)
+
+    @property
+    def is_complex(self) -> bool:
+        return self.widths[-1] > 0
 
     @property
     def sites(self) -> int:
@@ -105,37 +38,40 @@ class Hamiltonian(eqx.Module):
 
     @property
     def dtype(self) -> jnp.dtype:
-        return jnp.result_type(complex if self.has_flux else float)
+        return jnp.result_type(complex if self.is_complex else float)
 
     @property
     def most_hops(self) -> int:
         """A bound on the norm of the hopping term."""
-        return sum(len(block.targets) for block in self.blocks)
+        return sum(len(block.hops.targets) for block in self.blocks)
 
     def diagonal(self, couplings: Couplings) -> Float[Array, "row column"]:
-        potential, interaction = couplings[:, : self.sites], couplings[:, self.sites]
-        total = interaction * self.pairs
+        terms = Named.of(couplings, self.widths)
+        return self._on_states(terms, terms.interaction[:, 0] * self.pairs)
+
+    def _on_states(self, terms: Named, total: Array) -> Float[Array, "row column"]:
         for block in self.blocks:
-            on_rows = block.occupations.energies(potential.T)
-            total += block.leave(jnp.broadcast_to(on_rows, block.enter(total).shape))
+            total += block.leave(jnp.broadcast_to(block.diagonal(terms), block.enter(total).shape))
         return total
 
     def sublattice(self) -> Bool[Array, "row tile"] | None:
-        """The states with an even number of particles on odd sites, if every hop changes that."""
-        odd_sites = jnp.append(jnp.arange(self.sites) % 2, 0).astype(jnp.float32)
-        return self.diagonal(odd_sites[None]).astype(int) & 1 == 0 if self.bipartite else None
+        """The states with an even number of particles on one sublattice, if every hop flips it."""
+        if self.frustration:
+            return None
+        terms = Named(self.colours[None].astype(jnp.float32), *[jnp.zeros((1, 0))] * 5)
+        return self._on_states(terms, jnp.zeros(self.pairs.shape, jnp.float32)).astype(int) & 1 == 0
+
+    def likely_signs(self, couplings: Couplings) -> Float[Array, "row column"] | int:
+        """Of the ground state. With negative hopping they alternate, by Marshall's rule."""
+        hopping, even = Named.of(couplings, self.widths).hopping, self.sublattice()
+        if hopping is None or even is None:
+            return 1
+        return jnp.where(even | (hopping.real.sum(axis=1) >= 0), 1, -1)
 
     def hop(self, couplings: Couplings, vectors: Vectors) -> Vectors:
-        if len(self.blocks) == 1 and not self.has_flux:
-            return self.blocks[0].hop(vectors)
-
-        def along(block: Block) -> Vectors:
-            always, rows = self.physical[0, 0], block.enter(vectors)
-            if self.has_flux:
-                return block.leave(block.twisted_hop(rows, couplings[:, -1] / self.sites, always))
-            return block.leave(unfused(block.hop, always, rows))
-
-        return functools.reduce(add, map(along, self.blocks))
+        hopping = Named.of(couplings, self.widths).hopping
+        always = self.physical[0, 0] if len(self.blocks) > 1 or self.is_complex else None
+        return functools.reduce(add, (block.hop(vectors, hopping, always) for block in self.blocks))
 
     def apply(self, couplings: Couplings, vectors: Vectors) -> Vectors:
         return self.diagonal(couplings) * vectors + self.hop(couplings, vectors)
@@ -176,14 +112,17 @@ class Hamiltonian(eqx.Module):
         pairs = (self.pairs * weights).sum(axis=0).reshape(-1, lanes).sum(axis=0)
         return jnp.column_stack([density, pairs])
 
-    def expectations(self, couplings: Couplings, vectors: Vectors) -> Float[Array, "lane term"]:
-        """⟨∂H/∂coupling⟩ for every coupling."""
+    def expectations(
+        self, couplings: Couplings, vectors: Vectors, every: bool
+    ) -> Float[Array, "lane term"]:
+        """⟨∂H/∂coupling⟩. Those beyond the `counts` are left at 0, unless `every` is wanted."""
         counts = self.counts((vectors.conj() * vectors).real, len(couplings))
-        if not self.has_flux:
-            return counts
-        more_flux = jnp.zeros_like(couplings).at[:, -1].set(1)
-        _, turned = jax.jvp(lambda c: self.hop(c, vectors), (couplings,), (more_flux,))
-        return jnp.column_stack([counts, self.operator(couplings).dot(vectors, turned)])
+        first, rest = jnp.split(couplings, [counts.shape[1]], axis=1)
+
+        def energy(rest: Array) -> Array:
+            return (vectors.conj() * self.apply(jnp.hstack([first, rest]), vectors)).real.sum()
+
+        return jnp.hstack([counts, jax.grad(energy)(rest) if every and rest.size else 0 * rest])
 
     def start(self, attempt: int | Int[Array, ""], lanes: int = 1) -> Vectors:
         """Random vectors. The first is mostly positive, as ground states tend to be."""
@@ -193,4 +132,4 @@ class Hamiltonian(eqx.Module):
 
     def probe(self, lanes: int) -> Vectors:
         """Random vectors with standard normal parts, independent of the first `start`."""
-        return self.start(1, lanes) + (1j * self.start(2, lanes) if self.has_flux else 0)
+        return self.start(1, lanes) + (1j * self.start(2, lanes) if self.is_complex else 0)

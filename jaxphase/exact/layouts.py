@@ -5,30 +5,24 @@ to get such rows:
 
 1. A batch of small lattices: a row holds one basis state's amplitude in every problem.
 2. A Hubbard lattice, cut between the spins: a row holds all ↓ configurations of one ↑ one.
-3. A spinless lattice, cut into two arcs that share their end sites. Hops within an arc leave the
-   other sites alone, so `TILE` configurations of those make a row. The split is that of Lin's
+3. One species, on a graph that is cut into `regions`. Hops within a region leave the other sites
+   alone, so `TILE` configurations of those make a row. For a chain the split is that of Lin's
    tables (Phys. Rev. B 42, 6561 (1990)).
 """
 
-import math
 from functools import lru_cache
 
 import jax
 import numpy as np
 from jaxtyping import Int
 
-from jaxphase.exact.basis import Hops, Sector, basis_states, configurations, hops
-from jaxphase.exact.hamiltonian import (
-    Block,
-    Hamiltonian,
-    PairedBlock,
-    PermutedBlock,
-    TransposedBlock,
-)
+from jaxphase.exact.basis import Hops, basis_states, configurations, hops, reordering_signs
+from jaxphase.exact.blocks import Block, PairedBlock, PermutedBlock, TransposedBlock
+from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.exact.number_operators import Carriers, Table
+from jaxphase.exact.regions import TILE, Region, cover, fillings
+from jaxphase.exact.sector import Sector
 from jaxphase.numerics.arrays import AnyArray
-
-TILE = 32  # XLA's CPU backend unrolls shorter rows instead of vectorising them
 
 # The blocks, then at each entry of a vector the pairs, and the state's number or −1 for padding.
 _Layout = tuple[list[Block], Int[AnyArray, "row tile"], Int[np.ndarray, "row tile"]]
@@ -39,134 +33,152 @@ def build(sector: Sector, cut: bool) -> Hamiltonian:
     blocks, pairs, numbers = _layout(sector, cut)
     # In float32, so that what is kept here serves either working precision.
     noise = np.random.default_rng(0).normal(size=numbers.shape).astype(np.float32)
-    traits = np.array(sector.bandwidth, np.float32), sector.has_flux, sector.bipartite
-    hamiltonian = Hamiltonian(tuple(blocks), pairs, numbers >= 0, noise, *traits)
+    hamiltonian = Hamiltonian(
+        tuple(blocks),
+        pairs,
+        numbers >= 0,
+        noise,
+        sector.graph.sublattices,
+        np.array(sector.bandwidth, np.float32),
+        sector.frustration,
+        sector.widths,
+    )
     with jax.ensure_compile_time_eval():
         return jax.device_put(hamiltonian)
 
 
+@lru_cache(maxsize=2)
 def places(sector: Sector, cut: bool) -> Int[np.ndarray, " state"]:
     """Where in a flattened vector each state is."""
+    if not cut:
+        return np.arange(sector.states, dtype=np.uint32)
     return np.argsort(_layout(sector, cut)[2], axis=None)[-sector.states :].astype(np.uint32)
 
 
 def cut_length(sector: Sector) -> int:
     """The length of a vector when the lattice is cut, with its padding."""
-    if len(sector.species) == 2:
-        return sector.states
-    sites, (particles,) = sector.sites, sector.species
-    rows = max(
-        sum(
-            math.comb(len(arc), inside)
-            * -(-math.comb(sites - len(arc), particles - inside) // TILE)
-            for inside in _fillings(len(arc), sector)
-        )
-        for arc in _arcs(sector)
+    return (
+        sector.states if len(sector.species) == 2 else cover(sector.graph, *sector.species).length
     )
-    return TILE * (rows + rows % 2)
 
 
 def _layout(sector: Sector, cut: bool) -> _Layout:
     if len(sector.species) == 2:
         return _two_spins(sector, cut)
     if cut:
-        return _two_arcs(sector)
-    states, signs = basis_states(sector.sites, *sector.species), sector.signs(*sector.species)
-    moves = hops(states, signs)
-    pairs = _adjacent_pairs(states, moves, len(signs))[:, None]
-    return [Block(*moves, states.fastest())], pairs, np.arange(len(pairs))[:, None]
+        return _regions(sector)
+    states = basis_states(sector.sites, *sector.species)
+    moves = hops(states, sector.graph.ends, sector.fermions)
+    pairs = _adjacent_pairs(states, moves, sector.graph.ends)[:, None]
+    return [Block(moves, states.fastest())], pairs, np.arange(len(pairs))[:, None]
 
 
-def _adjacent_pairs(states: Carriers, moves: Hops, bonds: int) -> Int[np.ndarray, " state"]:
-    """Σ nᵢnᵢ₊₁. On a bond nᵢ + nᵢ₊₁ is twice that product, plus one if a particle can hop."""
-    starts = (np.arange(states.sites) < bonds).astype(np.int32)
-    ends = states.energies((starts + np.roll(starts, 1))[:, None])[:, 0]
-    return (ends - np.count_nonzero(moves.elements, axis=0).astype(np.int32)) // 2
+def _adjacent_pairs(
+    states: Carriers, moves: Hops, ends: Int[np.ndarray, "2 bond"]
+) -> Int[np.ndarray, " state"]:
+    """Σ nᵢnⱼ. On a bond nᵢ + nⱼ is twice that product, plus one if a particle can hop."""
+    degrees = np.bincount(ends.ravel(), minlength=states.sites).astype(np.int32)
+    touching = states.energies(degrees[:, None])[:, 0]
+    return (touching - np.count_nonzero(moves.elements, axis=0).astype(np.int32)) // 2
 
 
 def _two_spins(sector: Sector, cut: bool) -> _Layout:
     up, down = (basis_states(sector.sites, particles) for particles in sector.species)
-    up_hops, down_hops = map(hops, (up, down), map(sector.signs, sector.species))
+    up_hops, down_hops = (hops(spin, sector.graph.ends, True) for spin in (up, down))
     # The spin with fewer states is a potential for the other.
     fewer, more = sorted([up, down], key=lambda spin: len(spin.positions))
     pairs = more.energies(fewer.rows().T.astype(np.int32))
     pairs = pairs if more is up else pairs.T
     numbers = np.arange(pairs.size, dtype=np.int32).reshape(pairs.shape)
+
+    def spins(carriers: Carriers) -> Table | Carriers | None:
+        return carriers.fastest() if sector.has_field else None
+
+    minus = Carriers(down.positions, -down.charges, -down.background)
     if cut:
-        blocks = [Block(*up_hops, up.fastest()), TransposedBlock(*down_hops, down.fastest())]
-        return blocks, pairs, numbers
+        first = Block(up_hops, up.fastest(), spins(up))
+        return [first, TransposedBlock(down_hops, down.fastest(), spins(minus))], pairs, numbers
 
     row, column = np.divmod(numbers.ravel(), len(down.positions))
-    targets = np.vstack(
-        [numbers[up_hops[0][:, row], column], numbers[row, down_hops[0][:, column]]]
+    both = Hops(
+        *(np.vstack([a[:, row], b[:, column]]) for a, b in zip(up_hops, down_hops, strict=True))
     )
-    elements, ways = (np.vstack([up_hops[i][:, row], down_hops[i][:, column]]) for i in (1, 2))
-    both = Carriers(
-        np.hstack([up.positions[row], down.positions[column]]),
-        np.hstack([up.charges, down.charges]),
-        up.background + down.background,
+    targets = [numbers[up_hops.targets[:, row], column], numbers[row, down_hops.targets[:, column]]]
+    both = both._replace(targets=np.vstack(targets).astype(np.uint32))
+    charge, spin = (
+        Carriers(
+            np.hstack([up.positions[row], other.positions[column]]),
+            np.hstack([up.charges, other.charges]),
+            up.background + other.background,
+        )
+        for other in (down, minus)
     )
-    whole = Block(targets.astype(np.uint32), elements, ways, both.fastest())
-    return [whole], pairs.reshape(-1, 1), numbers.reshape(-1, 1)
-
-
-def _arcs(sector: Sector) -> tuple[list[int], list[int]]:
-    middle, closing = sector.sites // 2, [0] if sector.boundary == "ring" else []
-    return [*range(middle + 1)], [*range(middle, sector.sites), *closing]
-
-
-def _fillings(length: int, sector: Sector) -> range:
-    """How many particles an arc can hold."""
-    (particles,) = sector.species
-    return range(max(0, particles - (sector.sites - length)), min(length, particles) + 1)
-
-
-def _two_arcs(sector: Sector) -> _Layout:
-    rows = cut_length(sector) // TILE
-    left, right = _arcs(sector)
-    first, first_table, first_pairs, first_codes = _tiled_arc(left, sector, rows)
-    second, second_table, second_pairs, second_codes = _tiled_arc(right, sector, rows)
-    second_table.entries[:, left] = 0  # the shared end sites count once
-    # Padding has the code −1 in both orders, so sorting pairs it off as well.
-    entering, leaving = np.empty((2, rows, TILE), np.uint32)
-    numbers = np.empty((rows, TILE), np.int32)
-    first_order, second_order = np.argsort(first_codes), np.argsort(second_codes)
-    entering.flat[second_order], leaving.flat[first_order] = first_order, second_order
-    numbers.flat[first_order] = np.arange(sector.states - rows * TILE, sector.states).clip(-1)
-    pairs = first_pairs[:, None] + second_pairs[leaving // TILE]
-    # XLA scales a row of 64 numbers by one factor several times as fast as two rows of 32.
-    paired = rows // 2, 2 * TILE
-    permuted = PermutedBlock(*second, second_table, entering, leaving.reshape(paired))
     return (
-        [PairedBlock(*first, first_table), permuted],
-        pairs.reshape(paired),
-        numbers.reshape(paired),
+        [Block(both, charge.fastest(), spins(spin))],
+        pairs.reshape(-1, 1),
+        numbers.reshape(-1, 1),
     )
 
 
-def _tiled_arc(
-    arc: list[int], sector: Sector, rows: int
-) -> tuple[Hops, Table, Int[np.ndarray, " row"], Int[np.ndarray, " state"]]:
-    """An arc's hops, occupations and pairs, and the bit pattern at each entry of its rows."""
-    (particles,) = sector.species
-    signs = [sector.signs(particles)[site] for site in arc[:-1]]
-    others = np.setdiff1d(np.arange(sector.sites), arc)
-    targets = np.zeros((len(signs), rows), np.uint32)
-    elements, directions = np.zeros((2, *targets.shape), np.int8)
-    table, pairs = np.zeros((rows, sector.sites), np.int8), np.zeros(rows, np.int16)
-    codes = np.full((rows, TILE), -1)
-    row = 0
-    for inside in _fillings(len(arc), sector):
-        states = basis_states(len(arc), inside)
-        reached, values, ways = moves = hops(states, signs)
-        occupied, own_pairs = states.rows(), _adjacent_pairs(states, moves, len(signs))
-        own_codes = occupied @ (1 << np.array(arc))
-        spectators = configurations(len(others), particles - inside) @ (1 << others)
+def _regions(sector: Sector) -> _Layout:
+    regions, length = cover(sector.graph, *sector.species)
+    # XLA scales a row of 64 numbers by one factor several times as fast as two rows of 32.
+    rows, paired = length // TILE, (-1, 2 * TILE)
+    first, pairs, codes = _tiled(regions[0], sector, rows)
+    # Padding has the code −1 in every order, so sorting pairs it off as well.
+    first_order, numbers = np.argsort(codes), np.empty(length, np.int32)
+    numbers[first_order] = np.arange(sector.states - length, sector.states).clip(-1)
+    blocks: list[Block] = [PairedBlock(*first)]
+    pairs, counted = np.repeat(pairs, TILE), regions[0].sites
+    for region in regions[1:]:
+        own, own_pairs, codes = _tiled(region, sector, rows)
+        own[1].entries[:, counted] = 0  # a shared site counts once
+        order, (entering, leaving) = np.argsort(codes), np.empty((2, length), np.uint32)
+        entering[order], leaving[first_order] = first_order, order
+        blocks.append(
+            PermutedBlock(
+                *own, entering=entering.reshape(-1, TILE), leaving=leaving.reshape(paired)
+            )
+        )
+        pairs, counted = pairs + own_pairs[leaving // TILE], np.union1d(counted, region.sites)
+    return blocks, pairs.reshape(paired), numbers.reshape(paired)
+
+
+def _tiled(
+    region: Region, sector: Sector, rows: int
+) -> tuple[tuple, Int[np.ndarray, " row"], Int[np.ndarray, " entry"]]:
+    """The fields of a region's block, its pairs, and the bit pattern at each entry of its rows."""
+    (particles,), sites = sector.species, sector.sites
+    ends = np.searchsorted(region.sites, sector.graph.ends[:, region.bonds])
+    others = np.setdiff1d(np.arange(sites), region.sites)
+    moves = Hops.blank(len(region.bonds), rows, sector.graph.ends.shape[1])
+    table, pairs = np.zeros((rows, sites), np.int8), np.zeros(rows, np.int16)
+    codes, signs = np.full((rows, TILE), -1), np.ones((rows, TILE), np.int8)
+    row, bits = 0, 1 << np.arange(sites)
+    for inside in fillings(len(region.sites), sites, particles):
+        states = basis_states(len(region.sites), inside)
+        own = hops(states, ends, sector.fermions)
+        occupied, own_pairs = (
+            np.zeros((len(states.positions), sites), bool),
+            _adjacent_pairs(states, own, ends),
+        )
+        occupied[:, region.sites] = states.rows()
+        outside = configurations(len(others), particles - inside)
+        spectators = np.zeros((len(outside), sites), bool)
+        spectators[:, others] = outside
         for tile in np.split(spectators, range(TILE, len(spectators), TILE)):
             span = slice(row, row + len(occupied))
-            used = slice(len(reached)), span
-            targets[used], elements[used], directions[used] = reached + row, values, ways
-            table[span, arc], pairs[span] = occupied, own_pairs
-            codes[span, : len(tile)] = own_codes[:, None] | tile
+            shifted = own._replace(targets=own.targets + row, bonds=region.bonds[own.bonds])
+            for whole, part in zip(moves, shifted, strict=True):
+                whole[: len(part), span] = part
+            table[span], pairs[span] = occupied, own_pairs
+            codes[span, : len(tile)] = (occupied @ bits)[:, None] | tile @ bits
+            if sector.fermions:
+                signs[span] = reordering_signs(occupied, tile)[:, np.arange(TILE) % len(tile)]
             row = span.stop
-    return Hops(targets, elements, directions), Table(table), pairs, codes.ravel()
+    moves = Hops(*(each[moves.elements.any(axis=1)] for each in moves))
+    # In an arc the signs do not depend on the other sites, and can go into the matrix elements.
+    if (signs == signs[:, :1]).all():
+        moves.elements[:] *= signs[:, 0] * signs[moves.targets, 0]
+        return (moves, Table(table)), pairs, codes.ravel()
+    return (moves, Table(table), None, signs), pairs, codes.ravel()

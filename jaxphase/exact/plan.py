@@ -3,10 +3,11 @@
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from jaxphase.exact.basis import TOO_LARGE, Sector
 from jaxphase.exact.hamiltonian import Hamiltonian
-from jaxphase.exact.layouts import TILE, build, cut_length
+from jaxphase.exact.layouts import build, cut_length
 from jaxphase.exact.number_operators import LONGEST_TABLE
+from jaxphase.exact.regions import TILE, cover
+from jaxphase.exact.sector import TOO_LARGE, Sector
 from jaxphase.numerics.batch import Chunks, chunks_for
 from jaxphase.numerics.device import memory_budget, on_cpu, require_memory
 from jaxphase.numerics.lanczos import STEPS_PER_BLOCK
@@ -14,6 +15,7 @@ from jaxphase.numerics.lanczos import STEPS_PER_BLOCK
 Method = Literal["auto", "dense", "lanczos"]
 
 _DENSE_STATES_PER_EIGENVALUE = 24
+_MOST_BLOCK_STATES = 200_000  # beyond it a block no longer fits in the cache
 _LEAST_BYTES = 400  # per basis state
 
 
@@ -51,7 +53,7 @@ def describe(sector: Sector) -> str:
 
 
 def dense_bytes(sector: Sector) -> int:
-    return 48 * (1 + sector.has_flux) * sector.states**2
+    return 48 * (1 + sector.is_complex) * sector.states**2
 
 
 def make_plan(job: Job, count: int) -> Plan:
@@ -78,10 +80,9 @@ def _lanczos_plan(job: Job, count: int) -> Plan:
     sector, states = job.sector, job.sector.states
     cut = _cut_is_faster(sector, count)
     length = cut_length(sector) if cut else states
-    most_hops = sum(2 * min(n, sector.sites - n) for n in sector.species)
-    tables = length * (30 if cut else 12 * min(sector.sites, LONGEST_TABLE) + 30 * most_hops)
+    tables = length * (15 * _blocks(sector) if cut else _table_bytes(sector))
     # A real entry takes 100 bytes of work space, 4 a step in float32, 8 a step or slot in float64.
-    entries, work = length * (1 + sector.has_flux), 100 + 20 * (job.eigenvalues - 1)
+    entries, work = length * (1 + sector.is_complex), 100 + 20 * (job.eigenvalues - 1)
     if job.correlations:
         work += 25 * sector.sites * max(1, *(n // (sector.sites - n + 1) for n in sector.species))
     require_memory(tables + (_LEAST_BYTES - 100 + work) * entries, describe(sector), TOO_LARGE)
@@ -102,6 +103,23 @@ def _lanczos_plan(job: Job, count: int) -> Plan:
     return Plan(job, False, cut, chunks, steps, deflated, deflated_steps, slots)
 
 
+def block_plan(job: Job, count: int) -> tuple[int, Chunks] | None:
+    """Where subspace iteration beats Lanczos: the vectors of one problem, and the chunks."""
+    sector = job.sector
+    width = max(8, 1 << (2 * job.eigenvalues - 1).bit_length())
+    problems = min(max(1, TILE // width), 1 << max(count - 1, 0).bit_length())
+    width = max(width, TILE // problems)
+    item_bytes = 60 * (1 + sector.is_complex) * width * sector.states
+    fits = sector.states * _table_bytes(sector) + problems * item_bytes <= memory_budget()
+    pays = on_cpu() and job.eigenvalues > 1 and 6 * width <= sector.states <= _MOST_BLOCK_STATES
+    return (width, Chunks(problems, item_bytes)) if fits and pays else None
+
+
+def _table_bytes(sector: Sector) -> int:
+    """For each state of a lattice that is not cut, while they are being built."""
+    return 12 * min(sector.sites, LONGEST_TABLE) + 50 * sector.most_hops
+
+
 def _cycle_length(job: Job) -> int:
     """Excited states and spin excitations have small gaps, which restarts are slow to resolve."""
     if job.eigenvalues > 1:
@@ -114,11 +132,18 @@ def _cycle_length(job: Job) -> int:
 def _cut_is_faster(sector: Sector, count: int) -> bool:
     if len(sector.species) == 2:
         return count < 12 or (on_cpu() and sector.states > 3000)
-    # Arcs match their states by bit patterns, which hold 62 sites.
+    # Regions match their states by bit patterns, which hold 62 sites.
     if not 4 < sector.sites < 63:
         return False
-    padding = cut_length(sector) / sector.states
-    return padding <= 3 and (count < 12 or (on_cpu() and padding < 1.7))
+    # Beside a batch of whole lattices, for as long as that stays in the cache.
+    cost = cut_length(sector) / sector.states * _blocks(sector) / 2
+    if count < 12 or (on_cpu() and sector.states > 40_000):
+        return cost <= 6 and cut_length(sector) <= 3 * sector.states
+    return on_cpu() and cost < 1.7
+
+
+def _blocks(sector: Sector) -> int:
+    return 2 if len(sector.species) == 2 else len(cover(sector.graph, *sector.species).regions)
 
 
 def _whole_blocks(steps: int) -> int:

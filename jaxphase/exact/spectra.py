@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Hashable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
-from jaxphase.exact.basis import Sector
-from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
-from jaxphase.exact.plan import Job, Method, Plan, make_plan
+from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.exact.layouts import build
+from jaxphase.exact.plan import Job, Method, Plan, block_plan, make_plan
+from jaxphase.exact.sector import Couplings, Problems
 from jaxphase.exact.stopping_rule import degeneracy
-from jaxphase.models import Batch, Lattice
+from jaxphase.models import Lattice
 from jaxphase.numerics.arrays import full_precision, machine_eps
 from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import ConvergenceError, require, whole_number
@@ -20,8 +22,9 @@ from jaxphase.numerics.deflation import Eigenpairs, lowest_eigenpairs
 from jaxphase.numerics.lanczos import Schedule
 from jaxphase.numerics.mapping import batch_solver, each, each_tangent, redo_where
 from jaxphase.numerics.perturbation import close, eigenbasis, eigenpair_tangents
+from jaxphase.numerics.subspace_iteration import lowest_eigenvalues
 
-_UNCONVERGED = (
+UNCONVERGED = (
     "the spectrum did not converge: its eigenvalues are too many or too close for Lanczos. "
     "Use method='dense', or a smaller count"
 )
@@ -39,7 +42,7 @@ def spectrum(
     """The lowest energy eigenvalues in each potential, by exact diagonalisation.
 
     Args:
-        model: A `Spinless` or `Hubbard` lattice.
+        model: A `Spinless`, `Hubbard` or `XXZ` lattice.
         potential: The site energies ε, of shape `(*batch, sites)`, or one number for all sites.
         count: How many. The default is all of them.
         method: "dense", "lanczos", or "auto" for the faster one.
@@ -56,33 +59,39 @@ def spectrum(
         >>> print(jp.exact.spectrum(jp.Spinless(sites=6, particles=1), [0] * 6, count=4))
         [-2. -1. -1.  1.]
     """
-    batch = Batch.of(model, potential)
-    sector = Sector.of(model)
+    batch, sector, couplings, units = Problems.of(model, potential)
+    energies = _solve(Job(sector, method, checked_count(count, sector)), couplings)
+    return batch.restore(units[:, None] * energies + batch.offsets[:, None])
+
+
+def checked_count(count: int | None, sector: Sector) -> int:
     count = sector.states if count is None else whole_number(count, "count", least=1)
     if count > sector.states:
         raise ValueError(f"count is {count}, but the model has only {sector.states} eigenvalues.")
-    energies = _solve(Job(sector, method, count), batch.couplings)
-    return batch.restore(energies + batch.offsets[:, None])
+    return count
 
 
 @batch_solver(static=1)
 def _solve(job: Job, couplings: Couplings) -> Energies:
     plan = make_plan(job, len(couplings))
     run = functools.partial(batch_map, label="spectra", count=job.eigenvalues)
-    shared = (plan.hamiltonian,)
 
     def lanczos(rows: Couplings, chunks: Chunks, steps: int, dtype: Hashable) -> tuple:
-        return run(_lanczos, shared, (rows,), chunks, steps=steps, dtype=dtype)
+        return run(_lanczos, (plan.hamiltonian,), (rows,), chunks, steps=steps, dtype=dtype)
 
     def with_deflation(rows: Couplings) -> tuple:
         return lanczos(rows, plan.deflated_chunks, plan.deflated_steps, rows.dtype)
 
     if plan.dense:
-        energies, converged = run(_dense, shared, (couplings,), plan.chunks)
+        energies, converged = run(_dense, (plan.hamiltonian,), (couplings,), plan.chunks)
     else:
-        single = lanczos(couplings, plan.chunks, plan.steps, jnp.float32)
+        if blocks := block_plan(job, len(couplings)):
+            shared, (width, chunks) = (build(job.sector, False),), blocks
+            single = run(_in_blocks, shared, (couplings,), chunks, width=width)
+        else:
+            single = lanczos(couplings, plan.chunks, plan.steps, jnp.float32)
         energies, converged = redo_where(~single[1], with_deflation, (couplings,), single)
-    return require(energies, converged, _UNCONVERGED, ConvergenceError)
+    return require(energies, converged, UNCONVERGED, ConvergenceError)
 
 
 def _dense(
@@ -99,25 +108,38 @@ def _dense(
     return energies, jnp.isfinite(energies).all(axis=1)
 
 
+def _in_blocks(
+    hamiltonian: Hamiltonian, couplings: Couplings, *, count: int, width: int
+) -> tuple[Energies, Bool[Array, " item"]]:
+    top = hamiltonian.extremes(couplings)[1] + hamiltonian.bandwidth / 2
+    start = jax.vmap(hamiltonian.start, out_axes=1)(1 + jnp.arange(width * len(couplings)) % width)[
+        ..., 0
+    ]
+    tolerance = jnp.maximum(2e-10, 30 * machine_eps() * hamiltonian.width(couplings))
+    operator = hamiltonian.operator(jnp.repeat(couplings, width, axis=0))
+    return lowest_eigenvalues(operator, start, top, count, tolerance)
+
+
 def _lanczos(
     hamiltonian: Hamiltonian, couplings: Couplings, *, count: int, steps: int, dtype: DTypeLike
 ) -> tuple[Energies, Bool[Array, " item"]]:
-    found, converged = _search(hamiltonian, couplings, count, steps, dtype)
+    found, converged = search(hamiltonian, couplings, count, steps, dtype, 1e-9)
     return jnp.sort(found.values.T), converged
 
 
-def _search(
+def search(
     hamiltonian: Hamiltonian,
     couplings: Couplings,
     count: int,
     steps: int,
-    dtype: DTypeLike,
+    dtype: Any,
+    residual: ArrayLike,
     slots: int | None = None,
 ) -> tuple[Eigenpairs, Bool[Array, " item"]]:
     """With `slots`, the last eigenvalue of one problem brings its degenerate partners."""
     lanes = len(couplings)
     width = hamiltonian.width(couplings)
-    residual = jnp.maximum(0 if slots else 1e-9, 30 * machine_eps() * (width + 4))
+    residual = jnp.maximum(residual, 30 * machine_eps() * (width + 4))
     found = lowest_eigenpairs(
         hamiltonian.operator(couplings),
         lambda attempt: hamiltonian.start(attempt, lanes),
@@ -163,10 +185,10 @@ def _eigenpairs(
 ) -> tuple[Float[Array, " slot"], Inexact[Array, "slot row tile"]]:
     """In rising order. Spare slots come last, with zero vectors."""
     count, steps = plan.job.eigenvalues, plan.deflated_steps
-    found, converged = _search(hamiltonian, couplings, count, steps, couplings.dtype, plan.slots)
+    found, converged = search(hamiltonian, couplings, count, steps, couplings.dtype, 0, plan.slots)
     energies = found.values[:, 0]
     energies = jnp.where(jnp.arange(plan.slots) < found.size, energies, energies.max() + 1)
-    order = require(jnp.argsort(energies), converged, _UNCONVERGED)
+    order = require(jnp.argsort(energies), converged, UNCONVERGED)
     return energies[order], found.vectors[order]
 
 

@@ -10,8 +10,8 @@ A lane is one problem of those that are solved together.
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from jaxphase.exact.basis import Sector
-from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
+from jaxphase.exact.hamiltonian import Hamiltonian
+from jaxphase.exact.sector import Couplings, Sector
 from jaxphase.numerics.arrays import machine_eps
 from jaxphase.numerics.gap_check import is_isolated
 from jaxphase.numerics.lanczos import Eigenpair, Lanes
@@ -57,6 +57,7 @@ def is_converged(
         hamiltonian.sublattice(),
         pair,
         hamiltonian.probe(len(couplings)),
+        frustration=hamiltonian.frustration,
         clearance=pair.residual / tolerance / 8,
         risk=max(1e-4, 10 * tolerance),
         max_steps=max_steps,

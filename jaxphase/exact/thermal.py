@@ -11,13 +11,13 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxphase.exact import boltzmann, ground
-from jaxphase.exact.basis import Sector
 from jaxphase.exact.boltzmann import Sums, thermodynamics
 from jaxphase.exact.eigensolvers import lowest_multiplet
-from jaxphase.exact.hamiltonian import Couplings, Hamiltonian
+from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.exact.layouts import build
 from jaxphase.exact.plan import Job, dense_bytes, describe, make_plan
-from jaxphase.models import Batch, Lattice, ThermalState, temperature_grid
+from jaxphase.exact.sector import Couplings, Problems, Sector
+from jaxphase.models import Lattice, ThermalState, temperature_grid
 from jaxphase.numerics.allocation import cores
 from jaxphase.numerics.arrays import is_traced, no_tangent, xp
 from jaxphase.numerics.batch import Chunks, batch_map
@@ -45,10 +45,10 @@ def thermal_state(
 ) -> ThermalState:
     """The canonical ensemble in each potential, from the exact trace of exp(−H/T).
 
-    All temperatures share one solve. The results can be differentiated in ε, V, U, flux and T.
+    All temperatures share one solve. The results can be differentiated in ε, T and every coupling.
 
     Args:
-        model: A `Spinless` or `Hubbard` lattice.
+        model: A `Spinless`, `Hubbard` or `XXZ` lattice.
         potential: The site energies ε, of shape `(*batch, sites)`, or one number for all sites.
         temperature: T ≥ 0, of shape `(*grid)`. Every potential is solved at every temperature.
         method: "dense", "chebyshev", or "auto" for the faster one.
@@ -66,12 +66,12 @@ def thermal_state(
         >>> print(jax.numpy.exp(warm.entropy))
         [2. 6.]
     """
-    batch = Batch.of(model, potential)
-    sector, couplings = Sector.of(model), batch.couplings
+    batch, sector, couplings, units = Problems.of(model, potential)
     grid = temperature_grid(temperature)
-    grids = xp.broadcast_to(grid.ravel(), (len(couplings), grid.size))
+    grids = grid.ravel() / units[:, None]
     state, _ = _solve(sector, _is_dense(sector, method), couplings, grids)
-    state = eqx.tree_at(lambda state: state.density, state, state.density[..., :-1])
+    totals = (units[:, None] * total for total in (state.free_energy, state.energy))
+    state = ThermalState(*totals, state.entropy, state.heat_capacity, state.density[..., :-1])
     rows = jax.tree.map(lambda leaf: leaf.reshape(grids.size, *leaf.shape[2:]), state)
     return batch.thermal_state(rows, grid)
 
@@ -165,7 +165,9 @@ def _freeze(sector: Sector, couplings: Couplings, grids: Grids) -> tuple[Sums, F
         return batch_map(_ground_sums, shared, items, chunks, label="ground states", **options)
 
     sites = sector.sites
-    width = couplings[:, :sites].sum(axis=1) + sites * (abs(couplings[:, sites]) + 4)
+    width = (
+        abs(couplings).sum(axis=1) + sector.most_hops * (abs(couplings[:, sites]) + 4) + 4 * sites
+    )
     blank = Sums(*(xp.zeros((count, 1, *shape)) for shape in [(), (3,), (sites + 1,)]))
     nothing = blank, xp.zeros(grids.shape, bool)
     return redo_where(grids.min(axis=1) < width / 3000, solve, (couplings, grids), nothing)
@@ -191,7 +193,7 @@ def _solve_jvp(sector: Sector, dense: bool, primals: tuple, tangents: tuple) -> 
     chunks = plan.chunks if plan else _series_chunks(sector, length)
     shared, items = (build(sector, False),), (primals, (change, warming), frozen)
     tangent = batch_map(_tangents, shared, items, chunks, sector=sector, dense=dense)
-    if not sector.has_flux or change is None:
+    if sum(sector.widths) == state.density.shape[2] or change is None:
         # dF = ⟨dH⟩ − S dT needs no second solve.
         slope = 0 if change is None else (state.density * change[:, None]).sum(axis=2)
         slope -= 0 if warming is None else state.entropy * warming

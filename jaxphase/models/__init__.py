@@ -1,15 +1,19 @@
-"""The physical models, and what solvers return. Hopping t = 1, k_B = 1."""
+"""The physical models, and what solvers return. k_B = 1."""
 
+from jaxphase.graphs import Graph
 from jaxphase.models.batch import Batch, temperature_grid
-from jaxphase.models.lattices import Hubbard, Lattice, Spinless, disorder
+from jaxphase.models.bonds import per_bond
+from jaxphase.models.lattices import XXZ, Hubbard, Lattice, Spinless, disorder
 from jaxphase.models.magnet import MeanFieldHeisenberg
 from jaxphase.models.polaron import Band, Polaron, PolaronGroundState
 from jaxphase.models.results import Correlations, GroundState, ThermalState
 
 __all__ = [
+    "XXZ",
     "Band",
     "Batch",
     "Correlations",
+    "Graph",
     "GroundState",
     "Hubbard",
     "Lattice",
@@ -19,5 +23,6 @@ __all__ = [
     "Spinless",
     "ThermalState",
     "disorder",
+    "per_bond",
     "temperature_grid",
 ]

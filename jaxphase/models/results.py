@@ -12,7 +12,7 @@ from jaxphase.numerics.arrays import is_traced
 
 def summary(values: Any) -> str:
     """A number as itself, and an array by its shape and range."""
-    plain = isinstance(values, Summarised) or is_traced(values)
+    plain = values is None or isinstance(values, eqx.Module) or is_traced(values)
     if plain or np.size(values) == 0 or np.ndim(values) == 0:
         return str(values)
     if np.iscomplexobj(values):
@@ -59,12 +59,21 @@ class ThermalState(Summarised):
 
 
 class Correlations(Summarised):
-    """A ground state's correlations, summed over spin. Each has the shape `(*batch, sites, sites)`.
+    """A ground state's correlations. Those of the spins are None for `Spinless`.
 
     Attributes:
-        density_density: ⟨nᵢnⱼ⟩.
-        one_body: The one-body density matrix ⟨c†ᵢcⱼ⟩, which is complex under a flux.
+        density_density: ⟨nᵢnⱼ⟩, summed over spin, of shape `(*batch, sites, sites)`.
+        one_body: The one-body density matrix ⟨c†ᵢcⱼ⟩, summed over spin, or ⟨S⁺ᵢS⁻ⱼ⟩ for `XXZ`. It
+            is complex if the hopping is.
+        spin_spin: ⟨SᶻᵢSᶻⱼ⟩.
+        density_up: ⟨nᵢ↑⟩, of shape `(*batch, sites)`.
+        density_down: ⟨nᵢ↓⟩.
+        double_occupancy: ⟨nᵢ↑nᵢ↓⟩.
     """
 
     density_density: Float[Array, "*batch site site"]
     one_body: Inexact[Array, "*batch site site"]
+    spin_spin: Float[Array, "*batch site site"] | None = None
+    density_up: Float[Array, "*batch site"] | None = None
+    density_down: Float[Array, "*batch site"] | None = None
+    double_occupancy: Float[Array, "*batch site"] | None = None

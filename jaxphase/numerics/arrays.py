@@ -59,6 +59,15 @@ def detach(tree: T) -> T:
     return jax.lax.stop_gradient(tree) if is_traced(tree) else tree
 
 
+def concrete_on_host(array: AnyArray) -> AnyArray:
+    return array if is_traced(array) else np.asarray(array)
+
+
+def eigenvalues(matrices: AnyArray) -> AnyArray:
+    """Of Hermitian matrices."""
+    return (jnp if is_traced(matrices) else np).linalg.eigvalsh(matrices)
+
+
 def to_device(tree: Any) -> Any:
     """JAX arrays. Tracers go leaf by leaf, so that the derivative of an unused one is dropped."""
     return jax.tree.map(jax.device_put, tree) if is_traced(tree) else jax.device_put(tree)

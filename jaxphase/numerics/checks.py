@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float
+from jaxtyping import ArrayLike, Bool, Float, Inexact
 
 from jaxphase.numerics.arrays import AnyArray, is_traced, xp
 
@@ -58,6 +58,14 @@ def finite_reals(values: Any, name: str) -> Float[AnyArray, "..."]:
         raise TypeError(f"{name} must hold real numbers: got dtype {array.dtype}")
     array = array.astype(jnp.result_type(float))
     return require(array, xp.isfinite(array), f"{name} holds NaN, infinity, or a missing value")
+
+
+def finite_numbers(values: Any, name: str) -> Inexact[AnyArray, "..."]:
+    """`finite_reals`, but complex values stay complex."""
+    if not any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(values)):
+        return finite_reals(values, name)
+    array = xp.asarray(values)
+    return finite_reals(array.real, name) + 1j * finite_reals(array.imag, name)
 
 
 def _real(entry: Any) -> float:

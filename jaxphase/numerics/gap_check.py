@@ -33,6 +33,7 @@ def is_isolated(
     pair: Eigenpair,
     probe: Vectors,
     *,
+    frustration: float,
     clearance: Lanes,
     risk: float,
     max_steps: int,
@@ -49,8 +50,8 @@ def is_isolated(
     odd one, K² has each state once on either sublattice, and the probe has two chances to meet it.
     """
     shifted, known = operator.shifted(pair.value, jnp.float32), rounded_to(pair.vector, "float32")
-    # Without sublattices K can reach below −1. One hopping more in M keeps it above.
-    metric = jnp.abs(diagonal - pair.value + (even is None)).astype("float32") + 1e-20
+    # Hops within a sublattice can take K below −1. Their norm, added to M, keeps it above.
+    metric = jnp.abs(diagonal - pair.value + frustration).astype("float32") + 1e-20
     softest = jnp.where(probe == 0, jnp.inf, metric).reshape(-1, operator.lanes).min(axis=0)
     edge = 1 - jnp.clip(clearance.astype("float32") / softest, _RESOLUTION, 1)
     inverse = 1 / metric

@@ -8,6 +8,7 @@ from jaxphase.plot.findings import (
     phase_diagram,
     slices,
 )
+from jaxphase.plot.lattices import on_graph
 from jaxphase.plot.scaling import collapse
 from jaxphase.plot.series import bands, curves, densities, distances, mean_error, parity
 from jaxphase.plot.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, SKY
@@ -28,6 +29,7 @@ __all__ = [
     "distances",
     "levels",
     "mean_error",
+    "on_graph",
     "order_parameter",
     "overview",
     "parity",

@@ -28,9 +28,11 @@ def written_out(model, eps):
             matrix[np.searchsorted(patterns, rest | to), able] += (-1.0) ** passed
         return matrix
 
-    hop = sum(move((i + 1) % sites, i) for i in range(model.bonds))
+    hop = sum(move((i + 1) % sites, i) for i in range(model.bond_count))
     hop = np.exp(1j * (model.flux or 0) / sites) * hop
-    contacts = bits.prod(axis=1) if len(kinds) == 2 else (n * np.roll(n, -1, 1))[:, : model.bonds]
+    contacts = (
+        bits.prod(axis=1) if len(kinds) == 2 else (n * np.roll(n, -1, 1))[:, : model.bond_count]
+    )
     diagonal = n @ eps + model.interaction * contacts.sum(axis=1)
     levels, vectors = np.linalg.eigh(np.diag(diagonal) - hop - hop.conj().T)
     lowest = vectors[:, levels < levels[0] + 1e-10]

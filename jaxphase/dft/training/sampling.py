@@ -12,7 +12,7 @@ from jaxphase import exact, store
 from jaxphase.dft.system import supported
 from jaxphase.dft.training.checkpoint import Checkpoint
 from jaxphase.dft.training.dataset import Dataset, Examples, Profiles
-from jaxphase.exact.basis import Sector
+from jaxphase.exact.sector import Sector
 from jaxphase.models import Lattice, Spinless, ThermalState, disorder, temperature_grid
 from jaxphase.numerics.allocation import cores
 from jaxphase.numerics.batch import progress_bar
