@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.exact.layouts import build
 from jaxphase.exact.plan import Job, Method, Plan, block_plan, make_plan
-from jaxphase.exact.sector import Couplings, Problems
+from jaxphase.exact.sector import Couplings, Problems, Sector
 from jaxphase.exact.stopping_rule import degeneracy
 from jaxphase.models import Lattice
 from jaxphase.numerics.arrays import full_precision, machine_eps

@@ -213,4 +213,4 @@ def test_a_ring_is_one_graph_among_others():
 def test_functionals_refuse_what_they_do_not_know(model):
     for functional in None, jp.dft.HartreeFock():
         with pytest.raises(TypeError, match="functionals take"):
-            jp.dft.ground_state(model, 0.0, functional)
+            jp.dft.ground_state(model, 0.0, functional=functional)
