@@ -10,6 +10,7 @@ from pathlib import Path
 PEERS = {
     "exact": ["quspin", "scipy"],
     "hubbard": ["quspin", "scipy"],
+    "graphs": ["quspin", "scipy"],
     "spectra": ["quspin", "scipy"],
     "polaron": [],  # ggce needs NumPy 1, and so a Python of its own
     "functional": ["physics-tenpy"],

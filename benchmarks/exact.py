@@ -24,7 +24,9 @@ def run(with_peer: bool) -> Iterator[Row]:
     for sites, count in BATCHES + (() if on_cpu() or with_peer else ACCELERATOR_BATCHES):
         yield ground_states(jp.Spinless(sites, sites // 2, V), count, with_peer)
     for sites, count in FLUX_BATCHES:
-        yield ground_states(jp.Spinless(sites, sites // 2, V, flux=1.0), count, with_peer)
+        yield ground_states(
+            jp.Spinless(sites, sites // 2, V, flux=1.0), count, with_peer, ", flux 1"
+        )
     ring = jp.Spinless(14, 7, V)
     yield beside_quspin(
         ring, 100, ", correlations", functools.partial(jp.exact.correlations, ring), None
@@ -33,12 +35,11 @@ def run(with_peer: bool) -> Iterator[Row]:
     yield beside_quspin(ring, 100, ", density's gradient", response, None)
 
 
-def ground_states(ring: Lattice, count: int, with_peer: bool) -> Row:
+def ground_states(ring: Lattice, count: int, with_peer: bool, note: str = "") -> Row:
     def ours(potentials: np.ndarray) -> tuple:
         state = jp.exact.ground_state(ring, potentials)
         return state.energy, state.density
 
-    note = "" if ring.flux is None else ", flux 1"
     return beside_quspin(ring, count, note, ours, with_peer and (lambda peer: peer.ground_state))
 
 
@@ -56,8 +57,9 @@ def beside_quspin(
 
     from benchmarks import quspin_peer
 
-    flux = None if ring.flux is None else float(ring.flux)
-    same = quspin_peer.Ring(ring.sites, isinstance(ring, jp.Hubbard), float(ring.interaction), flux)
+    flux = float(ring.flux) if "flux" in ring.couplings else None
+    size = ring.sites, ring.graph.bonds
+    same = quspin_peer.Lattice(type(ring).__name__, *size, float(ring.interaction), flux)
     with quspin_peer.solver(cores()) as theirs:
         peer = clock(lambda: theirs(task(quspin_peer), same, potentials))
     parts = (peer.result[..., 0], peer.result[..., 1:]) if len(ours.result) == 2 else [peer.result]

@@ -1,4 +1,4 @@
-"""QuSpin used well: matrices built once, one SciPy call a ring, and a process on every core."""
+"""QuSpin used well: matrices built once, one SciPy call a lattice, and a process on every core."""
 
 import functools
 import multiprocessing
@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 import scipy.special
-from quspin.basis import spinful_fermion_basis_1d, spinless_fermion_basis_1d
+from quspin.basis import spin_basis_1d, spinful_fermion_basis_1d, spinless_fermion_basis_1d
 from quspin.operators import hamiltonian
 from scipy.sparse.linalg import eigsh
 from threadpoolctl import threadpool_limits
@@ -20,25 +20,26 @@ TOLERANCE = 1e-8  # the loosest power of ten that keeps every density within 1e-
 LEVEL_TOLERANCE = 1e-6  # and every level within 1e-9
 
 
-class Ring(NamedTuple):
+class Lattice(NamedTuple):
     """Half filled."""
 
+    model: str
     sites: int
-    spinful: bool
+    bonds: tuple[tuple[int, int], ...]
     interaction: float
     flux: float | None
 
 
 @contextmanager
 def solver(cores: int) -> Iterator[Callable[..., np.ndarray]]:
-    """solve(task, ring, potentials): a row for each potential, from one of the tasks below."""
+    """solve(task, lattice, potentials): a row for each potential, from one of the tasks below."""
     _matrices.cache_clear()
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(cores, context, _start, (context.Barrier(cores),)) as pool:
         list(pool.map(abs, range(cores)))  # so that starting Python is not timed
 
-        def solve(task: Callable, ring: Ring, potentials: np.ndarray) -> np.ndarray:
-            share = functools.partial(_solve, task, ring)
+        def solve(task: Callable, lattice: Lattice, potentials: np.ndarray) -> np.ndarray:
+            share = functools.partial(_solve, task, lattice)
             if len(potentials) == 1:  # here BLAS may use every core
                 return share(potentials)
             shares = np.array_split(potentials, min(cores, len(potentials)))
@@ -82,31 +83,35 @@ def _guess(states: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=1)
-def _matrices(ring: Ring) -> tuple:
-    sites, half = ring.sites, ring.sites // 2
-    phase = 1.0 if ring.flux is None else np.exp(1j * ring.flux / sites)
-    bonds = [(i, (i + 1) % sites) for i in range(sites)]
+def _matrices(lattice: Lattice) -> tuple:
+    sites, half = lattice.sites, lattice.sites // 2
+    phase = 1.0 if lattice.flux is None else np.exp(1j * lattice.flux / sites)
+    bonds, spinful = lattice.bonds, lattice.model == "Hubbard"
     hops = [("+-", -np.conj(phase), bonds), ("-+", phase, bonds)]
-    if ring.spinful:
+    if spinful:
         basis = spinful_fermion_basis_1d(sites, Nf=(half, half))
         terms = [(form % name, *rest) for name, *rest in hops for form in ("%s|", "|%s")]
-        terms.append(("n|n", ring.interaction, [(i, i) for i in range(sites)]))
+        terms.append(("n|n", lattice.interaction, [(i, i) for i in range(sites)]))
+    elif lattice.model == "XXZ":
+        # Marshall's rotation of one sublattice, after which the start vector suits it.
+        basis = spin_basis_1d(sites, Nup=half, pauli=False)
+        terms = [("+-", -0.5, bonds), ("-+", -0.5, bonds), ("zz", lattice.interaction, bonds)]
     else:
         basis = spinless_fermion_basis_1d(sites, Nf=half)
-        terms = [*hops, ("nn", ring.interaction, bonds)]
+        terms = [*hops, ("nn", lattice.interaction, bonds)]
     static = [[name, [[value, *pair] for pair in pairs]] for name, value, pairs in terms]
     checks = {"check_herm": False, "check_symm": False, "check_pcon": False}
     clean = hamiltonian(static, [], basis=basis, dtype=np.result_type(phase).type, **checks).tocsr()
     # With every diagonal entry stored, a new potential is written in place.
     matrix = scipy.sparse.csr_array(clean + np.pi * scipy.sparse.eye(basis.Ns))
     rows = np.repeat(np.arange(basis.Ns), np.diff(matrix.indptr))
-    bits = basis.states[:, None].astype(int) >> np.arange(sites * (1 + ring.spinful))[::-1] & 1
+    bits = basis.states[:, None].astype(int) >> np.arange(sites * (1 + spinful))[::-1] & 1
     occupied = bits.reshape(basis.Ns, -1, sites).sum(axis=1, dtype=float)
     return matrix, np.flatnonzero(rows == matrix.indices), clean.diagonal(), occupied
 
 
-def _solve(task: Callable, ring: Ring, potentials: np.ndarray) -> np.ndarray:
-    matrix, places, contacts, occupied = _matrices(ring)
+def _solve(task: Callable, lattice: Lattice, potentials: np.ndarray) -> np.ndarray:
+    matrix, places, contacts, occupied = _matrices(lattice)
     rows = []
     for potential in potentials:
         matrix.data[places] = contacts + occupied @ potential

@@ -43,6 +43,11 @@ class Hops(NamedTuple):
         elements, directions = np.zeros((2, slots, states), np.int8)
         return cls(targets, elements, directions, np.zeros_like(targets, np.min_scalar_type(bonds)))
 
+    def sorted(self) -> "Hops":
+        """Each state's negative elements come first, and its positive ones last."""
+        order = np.argsort(self.elements, axis=0, kind="stable")
+        return Hops(*(np.take_along_axis(table, order, axis=0) for table in self))
+
 
 def hops(states: Carriers, ends: Int[np.ndarray, "2 bond"], fermions: bool) -> Hops:
     """The states one hop from each state. A fermion gets a sign for each one that it passes."""

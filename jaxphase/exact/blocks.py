@@ -8,6 +8,7 @@ import functools
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxphase.exact.basis import Hops
@@ -25,6 +26,14 @@ class Block(eqx.Module):
     occupations: Occupations
     spins: Occupations | None = None  # n↑ − n↓, if there is a field
     signs: Int[AnyArray, "row tile"] | None = None  # of putting this block's fermions first
+    # The leading slots that hold no positive element, and how many of those each row leaves spare.
+    plain: int = eqx.field(static=True, init=False)
+    spare: Int[AnyArray, " row"] = eqx.field(init=False)
+
+    def __post_init__(self) -> None:
+        self.hops = self.hops.sorted()
+        self.plain = int(np.sum(self.hops.elements.max(axis=1) <= 0))
+        self.spare = (self.hops.elements[: self.plain] == 0).sum(axis=0).astype(np.int32)
 
     def enter(self, vectors: Vectors) -> Vectors:
         """From the arrangement in which vectors are kept into this block's."""
@@ -34,7 +43,7 @@ class Block(eqx.Module):
         return vectors
 
     def diagonal(self, terms: Named) -> Float[Array, "row lane"]:
-        total = self.occupations.energies(terms.potential.T)
+        total = jnp.asarray(self.occupations.energies(terms.potential.T))
         if self.spins is not None and terms.field.shape[1]:
             total += self.spins.energies(terms.field.T / 2)
         if terms.walls.shape[1]:  # a bond holds just one particle exactly if that can hop
@@ -69,18 +78,36 @@ class Block(eqx.Module):
         return self.leave(self._signed(jax.lax.complex(*jnp.hsplit(hopped, 2))))
 
     def gather(self, targets: Int[AnyArray, "slot row"], source: Array) -> Array:
-        hopped = jnp.zeros((targets.shape[1], source.shape[1]), source.dtype)
-        for rows, elements in zip(targets, self.hops.elements, strict=True):
-            hopped += elements[:, None].astype(source.dtype) * take(source, rows)
+        """Plain slots need no product, which saves a third. A spare one reads its own row."""
+        hopped = self.spare[:, None].astype(source.dtype) * source[: len(self.spare)]
+        for slot, (rows, elements) in enumerate(zip(targets, self.hops.elements, strict=True)):
+            if slot < self.plain:
+                hopped -= take(source, rows)
+            else:
+                hopped += elements[:, None].astype(source.dtype) * take(source, rows)
         return hopped
 
+    def neighbours(self, source: Array) -> Array:
+        """The product with every matrix element made 1."""
+        pairs = zip(self.hops.targets, self.hops.elements, strict=True)
+        terms = ((elements != 0)[:, None] * take(source, rows) for rows, elements in pairs)
+        return sum(terms, 0 * source)
+
+    def elements(
+        self, hopping: Inexact[Array, "lane #bond"] | None, slot: int | slice = slice(None)
+    ) -> Inexact[Array, "*slot row lane"]:
+        """Those of the matrix. One table holds them all: zero, then ±t, then their conjugates."""
+        _, signs, directions, bonds = (jnp.asarray(each[slot]) for each in self.hops)
+        t = jnp.ones((1, 1)) if hopping is None else hopping.T
+        entries = 1 + bonds.astype(jnp.int32) * (len(t) > 1)
+        entries += len(t) * ((signs < 0) + 2 * (directions < 0))
+        table = jnp.vstack([0 * t[:1], t, -t, t.conj(), -t.conj()])
+        return take(table, jnp.where(signs == 0, 0, entries).astype(jnp.uint32))
+
     def _gather_by_bond(self, source: Vectors, t: Inexact[Array, "bond lane"]) -> Vectors:
-        # One table holds every matrix element: zero, then ±t, then their conjugates.
-        table, hopped = jnp.vstack([0 * t[:1], t, -t, t.conj(), -t.conj()]), jnp.zeros_like(source)
-        for rows, elements, directions, bonds in zip(*self.hops, strict=True):
-            entries = 1 + bonds.astype(jnp.int32) + len(t) * ((elements < 0) + 2 * (directions < 0))
-            entries = jnp.where(elements == 0, 0, entries).astype(jnp.uint32)
-            hopped += take(table, entries) * take(source, rows)
+        hopped = jnp.zeros_like(source)
+        for slot, rows in enumerate(self.hops.targets):
+            hopped += self.elements(t.T, slot) * take(source, rows)
         return hopped
 
     def _signed(self, rows: Vectors) -> Vectors:

@@ -5,7 +5,6 @@ They come from the whole spectrum, from a Chebyshev series, or from the ground m
 
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -150,11 +149,10 @@ def _bounds(
     pair = lowest_eigenpair(operator, hamiltonian.start(0), lambda *_: slack / 10, schedule)
     # Collatz-Wielandt: H ≤ max (Ax) / x for any x > 0, where A is H with its hops made 1.
     (whole,), diagonal = hamiltonian.blocks, hamiltonian.diagonal(couplings)
-    unsigned = eqx.tree_at(lambda block: block.hops.elements, whole, replace_fn=jnp.abs)
 
     def power_step(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         vector, top = state
-        image = (diagonal - diagonal.min()) * vector + unsigned.hop(vector, None, None)
+        image = (diagonal - diagonal.min()) * vector + whole.neighbours(vector)
         ratio = jnp.max(image / vector)
         return image / (1 + image.max()) + machine_eps() ** 2, jnp.minimum(top, ratio)
 

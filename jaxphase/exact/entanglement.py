@@ -41,7 +41,7 @@ def _blocks(
 ) -> Iterator[tuple[_Table, _Table]]:
     """For each number inside: the state that each pair of configurations makes, and its sign.
 
-    Holes would do as well as particles: their signs differ by a factor for each side alone.
+    It follows the holes if they are fewer. That changes the signs by a factor for each side alone.
     """
     positions = basis_states(len(inside), particles).positions
     within, carriers = inside[positions], positions.shape[1]
@@ -58,5 +58,5 @@ def _blocks(
             ]
         )
         states = states[np.lexsort(keys.T)] if carriers else states
-        states = states.reshape(math.comb(int(inside.sum()), int(number)), -1)
-        yield states, signs[states]
+        table = states.reshape(math.comb(int(inside.sum()), int(number)), -1)
+        yield table, signs[table]

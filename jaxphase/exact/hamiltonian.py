@@ -58,7 +58,7 @@ class Hamiltonian(eqx.Module):
         """The states with an even number of particles on one sublattice, if every hop flips it."""
         if self.frustration:
             return None
-        terms = Named(self.colours[None].astype(jnp.float32), *[jnp.zeros((1, 0))] * 5)
+        terms = Named(jnp.float32(self.colours[None]), *[jnp.zeros((1, 0))] * 5)
         return self._on_states(terms, jnp.zeros(self.pairs.shape, jnp.float32)).astype(int) & 1 == 0
 
     def likely_signs(self, couplings: Couplings) -> Float[Array, "row column"] | int:
@@ -78,7 +78,11 @@ class Hamiltonian(eqx.Module):
 
     def matrix(self, couplings: Float[Array, " term"]) -> Inexact[Array, "state state"]:
         """The dense matrix, in a layout that is not cut."""
-        return self.apply(couplings[None], jnp.eye(len(self.physical), dtype=self.dtype))
+        (whole,), rows = self.blocks, jnp.arange(len(self.physical))
+        hopping = Named.of(couplings[None], self.widths).hopping
+        elements = jnp.vstack([self.diagonal(couplings[None]).T, whole.elements(hopping)[..., 0]])
+        columns = jnp.vstack([rows, whole.hops.targets])
+        return jnp.zeros((len(rows),) * 2, self.dtype).at[rows, columns].add(elements)
 
     def operator(self, couplings: Couplings) -> Operator:
         diagonal = self.diagonal(couplings)

@@ -107,8 +107,8 @@ def block_plan(job: Job, count: int) -> tuple[int, Chunks] | None:
     """Where subspace iteration beats Lanczos: the vectors of one problem, and the chunks."""
     sector = job.sector
     width = max(8, 1 << (2 * job.eigenvalues - 1).bit_length())
-    problems = min(max(1, TILE // width), 1 << max(count - 1, 0).bit_length())
-    width = max(width, TILE // problems)
+    # Sixteen columns vectorise. More leave the cache, and wait for the slowest problem.
+    problems = min(max(1, 16 // width), 1 << max(count - 1, 0).bit_length())
     item_bytes = 60 * (1 + sector.is_complex) * width * sector.states
     fits = sector.states * _table_bytes(sector) + problems * item_bytes <= memory_budget()
     pays = on_cpu() and job.eigenvalues > 1 and 6 * width <= sector.states <= _MOST_BLOCK_STATES
@@ -121,10 +121,10 @@ def _table_bytes(sector: Sector) -> int:
 
 
 def _cycle_length(job: Job) -> int:
-    """Excited states and spin excitations have small gaps, which restarts are slow to resolve."""
+    """Excited states, spins and planes have small gaps, which restarts are slow to resolve."""
     if job.eigenvalues > 1:
         return 80
-    if len(job.sector.species) == 2:
+    if len(job.sector.species) == 2 or not job.sector.is_chain:
         return 64
     return 40 if job.sector.states < 200_000 else 48
 
@@ -135,11 +135,10 @@ def _cut_is_faster(sector: Sector, count: int) -> bool:
     # Regions match their states by bit patterns, which hold 62 sites.
     if not 4 < sector.sites < 63:
         return False
-    # Beside a batch of whole lattices, for as long as that stays in the cache.
-    cost = cut_length(sector) / sector.states * _blocks(sector) / 2
-    if count < 12 or (on_cpu() and sector.states > 40_000):
-        return cost <= 6 and cut_length(sector) <= 3 * sector.states
-    return on_cpu() and cost < 1.7
+    # A batch of whole lattices needs neither padding nor permutations, but waits for its slowest.
+    padding = cut_length(sector) / sector.states
+    usable = padding <= 3 and _blocks(sector) <= 10
+    return usable and (count < 12 or (on_cpu() and padding < 1.7 and sector.states > 8000))
 
 
 def _blocks(sector: Sector) -> int:

@@ -62,8 +62,9 @@ class Sector(NamedTuple):
             )
         terms = model.terms()
         walls = terms.interaction.shape[-1] * (terms.interaction.shape[-1] > 1)
-        real = 0 if terms.hopping is None else terms.hopping.shape[-1]
-        field, imaginary = sites * (terms.field is not None), real * np.iscomplexobj(terms.hopping)
+        hopping = np.empty(0) if terms.hopping is None else terms.hopping
+        real = hopping.shape[-1]
+        field, imaginary = sites * (terms.field is not None), real * np.iscomplexobj(hopping)
         widths = sites, 1, field, walls, real, imaginary
         return Sector(model.graph, species, model.fermions, model.boundary is not None, widths)
 

@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Hashable
+from contextlib import nullcontext
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact
 
@@ -15,14 +17,18 @@ from jaxphase.exact.plan import Job, Method, Plan, block_plan, make_plan
 from jaxphase.exact.sector import Couplings, Problems, Sector
 from jaxphase.exact.stopping_rule import degeneracy
 from jaxphase.models import Lattice
-from jaxphase.numerics.arrays import full_precision, machine_eps
-from jaxphase.numerics.batch import Chunks, batch_map
+from jaxphase.numerics.allocation import cores
+from jaxphase.numerics.arrays import full_precision, is_traced, machine_eps
+from jaxphase.numerics.batch import Chunks, batch_map, progress_bar
 from jaxphase.numerics.checks import ConvergenceError, require, whole_number
+from jaxphase.numerics.compiled_programs import make_room_for
 from jaxphase.numerics.deflation import Eigenpairs, lowest_eigenpairs
+from jaxphase.numerics.device import devices, memory_budget, on_cpu
 from jaxphase.numerics.lanczos import Schedule
 from jaxphase.numerics.mapping import batch_solver, each, each_tangent, redo_where
 from jaxphase.numerics.perturbation import close, eigenbasis, eigenpair_tangents
 from jaxphase.numerics.subspace_iteration import lowest_eigenvalues
+from jaxphase.numerics.threads import serial_blas, workers
 
 UNCONVERGED = (
     "the spectrum did not converge: its eigenvalues are too many or too close for Lanczos. "
@@ -82,6 +88,8 @@ def _solve(job: Job, couplings: Couplings) -> Energies:
     def with_deflation(rows: Couplings) -> tuple:
         return lanczos(rows, plan.deflated_chunks, plan.deflated_steps, rows.dtype)
 
+    if plan.dense and on_cpu() and len(devices()) == 1 and not is_traced(couplings):
+        return _on_host(plan, couplings)
     if plan.dense:
         energies, converged = run(_dense, (plan.hamiltonian,), (couplings,), plan.chunks)
     else:
@@ -92,6 +100,36 @@ def _solve(job: Job, couplings: Couplings) -> Energies:
             single = lanczos(couplings, plan.chunks, plan.steps, jnp.float32)
         energies, converged = redo_where(~single[1], with_deflation, (couplings,), single)
     return require(energies, converged, UNCONVERGED, ConvergenceError)
+
+
+def _on_host(plan: Plan, couplings: Couplings) -> Any:
+    """LAPACK's QR iteration is five times as fast as bisection. JAX has it only with vectors."""
+    hamiltonian, count, step = plan.hamiltonian, plan.job.eigenvalues, plan.chunks.size
+    threads = max(
+        1, min(cores(), len(couplings), memory_budget() // (step * plan.chunks.item_bytes))
+    )
+
+    def solve(first: int) -> np.ndarray:  # NumPy lets other threads run only beside a stack
+        rows = np.asarray(couplings).take(first + np.arange(step), axis=0, mode="clip")
+        with jax.core.eval_context():
+            matrices = np.asarray(_matrices(hamiltonian, rows))
+        return np.linalg.eigvalsh(matrices[: len(couplings) - first].swapaxes(1, 2))[:, :count]
+
+    make_room_for((_on_host, plan.job.sector, step))
+    energies, blas = (
+        [np.empty((0, count), couplings.dtype)],
+        serial_blas() if threads > 1 else nullcontext(),
+    )
+    with progress_bar("spectra", len(couplings)) as bar, blas, workers(threads) as side_by_side:
+        for part in side_by_side(solve, range(0, len(couplings), step)):
+            energies.append(part)
+            bar.update(len(part))
+    return np.concatenate(energies)
+
+
+@jax.jit
+def _matrices(hamiltonian: Hamiltonian, couplings: Couplings) -> Inexact[Array, "item state state"]:
+    return each(hamiltonian.matrix, couplings)
 
 
 def _dense(

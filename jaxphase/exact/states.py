@@ -21,7 +21,7 @@ from jaxphase.exact.spectra import UNCONVERGED, checked_count, search
 from jaxphase.exact.stopping_rule import degeneracy
 from jaxphase.models import Lattice
 from jaxphase.models.results import Summarised
-from jaxphase.numerics.arrays import AnyArray, concrete_on_host, to_device, xp
+from jaxphase.numerics.arrays import concrete_on_host, to_device, xp
 from jaxphase.numerics.batch import Chunks, batch_map
 from jaxphase.numerics.checks import ConvergenceError, require
 from jaxphase.numerics.device import require_memory
@@ -131,9 +131,9 @@ def eigenstates(
     return batch.restore(whole)
 
 
-def _in_phase(amplitudes: Inexact[AnyArray, "item count state"]) -> AnyArray:
+def _in_phase(amplitudes: Inexact[Array, "item count state"]) -> Array:
     """Symmetry makes several amplitudes equally large, so the first of those is taken."""
-    sizes = abs(amplitudes)
+    sizes = xp.abs(amplitudes)
     first = (sizes > (1 - 1e-4) * sizes.max(axis=-1, keepdims=True)).argmax(axis=-1)
     largest = xp.take_along_axis(amplitudes, first[..., None], axis=-1)
     return amplitudes * (abs(largest) / largest)

@@ -70,8 +70,8 @@ def thermal_state(
     grid = temperature_grid(temperature)
     grids = grid.ravel() / units[:, None]
     state, _ = _solve(sector, _is_dense(sector, method), couplings, grids)
-    totals = (units[:, None] * total for total in (state.free_energy, state.energy))
-    state = ThermalState(*totals, state.entropy, state.heat_capacity, state.density[..., :-1])
+    free, energy = (units[:, None] * total for total in (state.free_energy, state.energy))
+    state = ThermalState(free, energy, state.entropy, state.heat_capacity, state.density[..., :-1])
     rows = jax.tree.map(lambda leaf: leaf.reshape(grids.size, *leaf.shape[2:]), state)
     return batch.thermal_state(rows, grid)
 

@@ -126,7 +126,7 @@ def _lattice(
             )
     sites = len(basis) * int(lengths[0]) * int(lengths[1])
     require_memory(200 * sites * sum(map(len, shells)), f"a graph of {sites:,} sites", "Use fewer.")
-    cells = np.indices(lengths).reshape(2, -1).T
+    cells = np.indices(lengths.tolist()).reshape(2, -1).T
     bonds, vectors = [], []
     for steps in map(np.array, shells):
         start, move, end = steps[:, 0], steps[:, 1:3], steps[:, 3]

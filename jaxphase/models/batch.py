@@ -23,7 +23,7 @@ class Batch(NamedTuple, Generic[Model]):
     """One problem a row."""
 
     models: Model  # with couplings for each row
-    potentials: Float[Array, "item site"]  # less their offsets
+    potentials: Float[AnyArray, "item site"]  # less their offsets
     offsets: Float[Array, " item"]  # what those add to an energy
     shape: tuple[int, ...]
 

@@ -1,6 +1,7 @@
 """Pieces of matrix-free linear algebra."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,14 +18,16 @@ def take(array: Array, rows: AnyArray) -> Array:
     return array.at[rows].get(mode="promise_in_bounds")
 
 
-def unfused(product: Callable[..., Array], always: Bool[Array, ""], *rows: Array) -> Array:
+def unfused(product: Callable[..., Array], always: Any, *rows: Array | None) -> Array:
     """product(*rows), compiled apart from what surrounds it. `always` is True, unknown to XLA.
 
     Fused with a rearrangement, a sparse product reads single numbers instead of rows. A branch
     stops that on a CPU, where a barrier does not.
     """
 
-    def branch(*rows: Array) -> Array:  # JAX hashes it, which a pytree's method would not allow
+    def branch(
+        *rows: Array | None,
+    ) -> Array:  # JAX hashes it, which a pytree's method would not allow
         return product(*rows)
 
     result = jax.eval_shape(branch, *rows)

@@ -15,7 +15,8 @@ from jaxphase.numerics.lanczos import Lanes, Operator, Vectors, rounded_to
 from jaxphase.numerics.mapping import each
 
 _MOST_CYCLES, _MOST_PAIRS = 16, 24  # a cycle's degree is twice its pairs of products
-_MOST_GROWTH = 12  # nats by which the lowest state may outgrow the block's last in one cycle
+_TAIL = 1.8  # standard deviations: empirical
+_MOST_GROWTH = 15  # nats by which the lowest state may outgrow the block's last in one cycle
 
 
 class _Ritz(NamedTuple):
@@ -48,14 +49,17 @@ def lowest_eigenvalues(
     def unfinished(state: tuple) -> Bool[Array, ""]:
         return (excess(state[0]) > 1).any() & (state[2] < _MOST_CYCLES)
 
-    # Random vectors have their energies near the spectrum's middle.
+    # Random vectors have the spectrum's mean and spread. The first cut lies in its lower tail.
     product = operator.shifted(jnp.zeros(operator.lanes), jnp.float32)
     start = rounded_to(start, jnp.float32)
-    middle = (operator.dot(start, product(start)) / operator.dot(start, start)).astype(top.dtype)
-    middle = middle.reshape(problems, -1).mean(axis=1, keepdims=True)
-    values = jnp.broadcast_to(middle, (problems, operator.lanes // problems))
+    image = product(start)
+    pairs = (start, start), (start, image), (image, image)
+    norm, mean, square = (operator.dot(*pair).reshape(problems, -1).sum(axis=1) for pair in pairs)
+    mean, square = mean / norm, square / norm
+    cut = (mean - _TAIL * jnp.sqrt(jnp.abs(square - mean**2))).astype(top.dtype)
+    values = jnp.broadcast_to(cut[:, None], (problems, operator.lanes // problems))
     first = _Ritz(values, jnp.full_like(values, jnp.inf), start)
-    ritz = jax.lax.while_loop(unfinished, cycle, (first, jnp.int32(4), 0))[0]
+    ritz = jax.lax.while_loop(unfinished, cycle, (first, jnp.int32(8), 0))[0]
     return ritz.values[:, :count], excess(ritz) <= 1
 
 

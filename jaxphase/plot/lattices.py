@@ -37,10 +37,11 @@ def on_graph(
         raise ValueError(f"density needs the shape ({graph.sites},): got {values.shape}")
     ax, starts = ax or plt.gca(), graph.positions[graph.ends.ravel()]
     halves = np.vstack([graph.displacements, -graph.displacements]) / 2
-    ax.add_collection(LineCollection(np.stack([starts, starts + halves], 1), colors=GREY, zorder=0))
+    segments = list(np.stack([starts, starts + halves], axis=1))
+    ax.add_collection(LineCollection(segments, colors=GREY, zorder=0))
     spacing = KDTree(graph.positions).query(graph.positions, [2])[0].min()
     size = 0.6 * spacing if 0 < spacing < np.inf else 0.3
-    place = {"offsets": graph.positions, "offset_transform": ax.transData, "units": "xy"}
+    place: dict = {"offsets": graph.positions, "offset_transform": ax.transData, "units": "xy"}
     discs = EllipseCollection(size, size, 0, array=values, cmap="cividis", **place)
     # Rounding alone must not look like a pattern.
     middle, spread = (values.min() + values.max()) / 2, np.ptp(values)

@@ -35,7 +35,7 @@ class Scope(NamedTuple):
         margin *= spins
         return Scope(
             type(models[0]).__name__,
-            tuple(sorted({model.boundary for model in models})),
+            tuple(sorted({str(model.boundary) for model in models})),
             _ranges([model.interaction for model in models], lambda V: V / spins),
             (max(min(fillings) - margin, 0), min(max(fillings) + margin, spins)),
             _ranges(temperatures, lambda T: -6 / (1 + T)) if temperatures else (),
