@@ -13,7 +13,7 @@ theme:
 nav:
   - Start here: index.md
   - conventions.md
-  - Lattices: [exact.md, functionals.md, training.md]
+  - Lattices: [exact.md, graphs.md, functionals.md, training.md]
   - polarons.md
   - Transitions: [transitions.md, collapse.md, kernels.md]
   - Reference: [api.md, commands.md, files.md, scaling.md]
