@@ -60,6 +60,7 @@ def test_haldanes_hopping_opens_his_gap():
         (lambda: jp.Spinless(square((2, 2)), 2, flux=1.0), "flux is for chains"),
         (lambda: jp.Spinless(chain(4), 2, boundary="ring"), "its own boundary"),
         (lambda: jp.Hubbard(4, (1, 1), jp.per_bond(np.ones(4))), "U does not belong to a bond"),
+        (lambda: jp.Spinless((2, 3), 2), "graphs.square"),
         (lambda: jp.Hubbard(4, (1, 1), field=[1, 2]), "field has 2 sites"),
         (lambda: jp.XXZ(4, 2, J=jp.per_bond([1j] * 4)), "J must hold real numbers"),
         (lambda: jp.exact.spectrum(jp.Spinless(4, 2, np.ones(4)), np.zeros((3, 4))), "per_bond"),

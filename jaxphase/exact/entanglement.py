@@ -31,7 +31,7 @@ def entropy(
             numbers, signs = numbers.T, signs.T
         matrix = amplitudes[..., numbers] * signs
         weights = eigenvalues(matrix @ xp.swapaxes(matrix, -1, -2).conj())
-        weights = xp.where(weights > 0, weights, 1)
+        weights = xp.where((weights > 0) & (weights < 1), weights, 1)
         total = total - (weights * xp.log(weights)).sum(axis=-1)
     return total
 

@@ -101,9 +101,13 @@ class Hamiltonian(eqx.Module):
         return by_lane.min(axis=0), by_lane.max(axis=0)
 
     def width(self, couplings: Couplings) -> Lanes:
-        """The width of the spectrum to within about √2, whatever the layout or the method."""
+        """The width of the spectrum to within about √2, whatever the layout or the method.
+
+        Tolerances follow it, so it is never zero, nor small beside a constant that rounding feels.
+        """
         least, greatest = self.extremes(couplings)
-        return jnp.hypot(greatest - least, self.bandwidth)
+        floor = jnp.maximum(1, 1e-3 * jnp.abs(least))
+        return jnp.maximum(jnp.hypot(greatest - least, self.bandwidth), floor)
 
     def counts(self, weights: Float[Array, "row column"], lanes: int) -> Float[Array, "lane term"]:
         """Σ weight · (n₁, …, n_L, pairs) over the states: the transpose of `diagonal`."""

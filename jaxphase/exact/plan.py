@@ -88,7 +88,9 @@ def _lanczos_plan(job: Job, count: int) -> Plan:
     require_memory(tables + (_LEAST_BYTES - 100 + work) * entries, describe(sector), TOO_LARGE)
     room = (memory_budget() - tables) // entries - work
     steps = _whole_blocks(min(_cycle_length(job), room // 4))
-    partners = min(2 * sector.sites, room // 32, max(64, 2**24 // entries))
+    # Small clusters, as at t = 0, often have large multiplets, and can afford them.
+    likely = max(2 * sector.sites, 2**18 // entries * (job.eigenvalues == 1))
+    partners = min(likely, room // 32, max(64, 2**24 // entries))
     slots = min(states, job.eigenvalues - 1 + partners)
     deflated_steps = _whole_blocks(min(320, room // 8 - (slots - job.eigenvalues)))
     item_bytes = (work + 4 * steps) * entries

@@ -66,7 +66,7 @@ class Eigenstates(Summarised):
         """The von Neumann entropy of some sites, in nats.
 
         Args:
-            sites: Their numbers, in any order. They need not be neighbours.
+            sites: Their numbers, in any order, or a mask. They need not be neighbours.
 
         Returns:
             −Tr ρ ln ρ of their reduced density matrix, of shape `(*batch, count)`.
@@ -76,6 +76,8 @@ class Eigenstates(Summarised):
         """
         count = self.density.shape[-1]
         chosen = np.array(list(sites) if np.iterable(sites) else sites)
+        if chosen.dtype == bool and chosen.shape == (count,):
+            chosen = np.flatnonzero(chosen)
         if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
             raise TypeError(
                 f"sites must list site numbers, as in range({count // 2}): got {sites!r}"

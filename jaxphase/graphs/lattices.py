@@ -117,7 +117,7 @@ def _lattice(
     lengths = np.array([whole_number(length, "a lattice's length", least=1) for length in shape])
     wraps, basis = np.broadcast_to(periodic, 2), np.array(basis, float)
     if wraps.dtype.kind not in "biu":
-        raise TypeError(f"periodic takes True or False for each direction: got {periodic!r}")
+        raise TypeError(f"periodic takes True or False for each direction: got {wraps[0]}")
     for name, length, wrapped in zip("xy", lengths, wraps, strict=True):
         if wrapped and length < 3:
             raise ValueError(
@@ -140,5 +140,5 @@ def _lattice(
         return Graph(sites, np.vstack(bonds), positions, np.vstack(vectors))
     except ValueError as error:
         raise ValueError(
-            f"a periodic direction is too short for second neighbours: {error}"
+            f"a periodic direction is too short for second neighbours (5 is enough): {error}"
         ) from None

@@ -33,6 +33,8 @@ class Batch(NamedTuple, Generic[Model]):
         if not isinstance(model, Lattice):
             kind = type(model).__name__
             raise TypeError(f"the first argument must be a Spinless, Hubbard or XXZ: got {kind}")
+        if isinstance(potential, PerBond):
+            raise TypeError("the potential has a value for each site. per_bond is for couplings.")
         checked = on_sites(finite_reals(potential, "the potential"), model.sites, "potential")
         batch = _batch_shape(model, checked.shape[:-1])
 

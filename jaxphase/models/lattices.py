@@ -50,6 +50,8 @@ class Lattice(eqx.Module):
 
     def _place(self, sites: int | Graph, boundary: Boundary | None) -> None:
         self._graph = sites if isinstance(sites, Graph) else None
+        if isinstance(sites, tuple):
+            raise TypeError(f"sites is a length or a graph, such as jp.graphs.square({sites}).")
         if not isinstance(sites, Graph):
             self.sites = whole_number(sites, "sites", least=1)
             self.boundary = "ring" if boundary is None else boundary
@@ -63,8 +65,8 @@ class Lattice(eqx.Module):
     def __check_init__(self) -> None:
         if max(self.species) > self.sites:
             raise ValueError(
-                f"{self.particles} particles do not fit on {self.sites} sites: a site holds at "
-                "most one of a kind."
+                f"{self.particles} {'particles' if self.fermions else 'up spins'} do not fit on "
+                f"{self.sites} sites: a site holds at most one of a kind."
             )
         if self._graph is None and self.boundary not in ("ring", "open"):
             raise ValueError(f"boundary must be 'ring' or 'open': got {self.boundary!r}")

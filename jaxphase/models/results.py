@@ -12,7 +12,7 @@ from jaxphase.numerics.arrays import is_traced
 
 def summary(values: Any) -> str:
     """A number as itself, and an array by its shape and range."""
-    plain = values is None or isinstance(values, eqx.Module) or is_traced(values)
+    plain = values is None or isinstance(values, eqx.Module | tuple) or is_traced(values)
     if plain or np.size(values) == 0 or np.ndim(values) == 0:
         return str(values)
     if np.iscomplexobj(values):

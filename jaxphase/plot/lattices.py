@@ -37,7 +37,11 @@ def on_graph(
         raise ValueError(f"density needs the shape ({graph.sites},): got {values.shape}")
     ax, starts = ax or plt.gca(), graph.positions[graph.ends.ravel()]
     halves = np.vstack([graph.displacements, -graph.displacements]) / 2
-    segments = list(np.stack([starts, starts + halves], axis=1))
+    # A bond twice as long as the shortest may pass over a site, so it is drawn as a bow.
+    lengths, along = np.linalg.norm(halves, axis=1), np.linspace(0, 1, 8)[:, None, None]
+    sides = np.tile(graph.displacements @ [[0, 1], [-1, 0]], (2, 1)) / 5
+    sides *= lengths[:, None] > 1.99 * lengths.min(initial=np.inf)
+    segments = list((starts + along * halves + along * (2 - along) * sides).swapaxes(0, 1))
     ax.add_collection(LineCollection(segments, colors=GREY, zorder=0))
     spacing = KDTree(graph.positions).query(graph.positions, [2])[0].min()
     size = 0.6 * spacing if 0 < spacing < np.inf else 0.3

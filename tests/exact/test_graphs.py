@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxphase as jp
+from jaxphase.numerics.device import memory_budget
 
 CASES = json.loads((Path(__file__).parents[1] / "data/graphs.json").read_text())
 QUICK = "magnetic field", "ladder in a field"
@@ -57,8 +58,9 @@ def test_the_published_tori():
     torus = jp.graphs.square((4, 4), periodic=True)
     spinless, hubbard = jp.Spinless(torus, 5, V=1.0), jp.Hubbard(torus, (5, 5), U=4.0)
     assert_allclose(jp.exact.ground_state(spinless, 0.0).energy, -10.2406504923, atol=1e-9)
-    if jp.numerics.device.memory_budget() > 10 * 2**30:
-        assert_allclose(jp.exact.ground_state(hubbard, 0.0).energy, -19.5809375254, atol=1e-9)
+    if memory_budget() < 10 * 2**30:
+        pytest.skip("the Hubbard torus has 19 million states")
+    assert_allclose(jp.exact.ground_state(hubbard, 0.0).energy, -19.5809375254, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -190,6 +192,21 @@ def test_a_block_counts_degenerate_levels():
     eps = widths * np.random.default_rng(0).random(12)
     dense = jp.exact.spectrum(ring, eps, 4, method="dense")
     assert_allclose(jp.exact.spectrum(ring, eps, 4), dense, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        jp.Spinless(jp.Graph(7, []), 3),
+        jp.Hubbard(6, (6, 2), U=4e6),
+        pytest.param(jp.Hubbard(6, (3, 3), U=4.0, t=0.0), marks=slow),
+        pytest.param(jp.XXZ(jp.Graph(9, np.transpose(np.triu_indices(9, 1))), 4), marks=slow),
+    ],
+    ids=str,
+)
+def test_a_large_or_shifted_multiplet_is_averaged_whole(model):
+    density = jp.exact.ground_state(model, 0.0).density
+    assert_allclose(density, sum(model.species) / model.sites, atol=1e-7)
 
 
 def test_a_ring_is_one_graph_among_others():
