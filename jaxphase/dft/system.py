@@ -56,8 +56,8 @@ def supported(model: Any) -> Lattice:
     if not (isinstance(model, Spinless | Hubbard) and _is_plain(model)):
         raise TypeError(
             "functionals take a Spinless model, or a Hubbard model with as many electrons of each "
-            "spin, on a ring or an open chain with t = 1, and without flux, field or per_bond "
-            f"couplings: got {model!r}. jp.exact solves small ones of any kind."
+            "spin, without flux, field or per_bond couplings, on a ring or an open chain with "
+            f"t = 1: got {model!r}. jp.exact solves small ones of any kind."
         )
     return model
 

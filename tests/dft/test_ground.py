@@ -63,6 +63,7 @@ def test_jit_vmap_and_derivatives(functional):
 
 
 @pytest.mark.parametrize("thermal", [False, True])
+@pytest.mark.slow
 def test_a_second_derivative_in_a_loop_is_right_or_raises(thermal):
     ring, wave = jp.Spinless(10, 5, V=1.0), np.cos(2 * np.pi * np.arange(10) / 10)
 

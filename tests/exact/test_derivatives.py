@@ -90,6 +90,7 @@ def test_thermal_state(model, method, point):
 
 
 @pytest.mark.parametrize("method", ["dense", "chebyshev"])
+@pytest.mark.slow
 def test_thermal_states_as_an_accelerator_maps_them(method, monkeypatch):
     monkeypatch.setattr("jaxphase.numerics.mapping.on_cpu", lambda: False)
 

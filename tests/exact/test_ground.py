@@ -58,6 +58,7 @@ def test_a_degenerate_level_gives_its_average(method):
 
 
 @pytest.mark.parametrize("sites", [10, 12, 14])
+@pytest.mark.slow
 def test_a_nearly_degenerate_clean_ring_stays_uniform(sites):
     state = jp.exact.ground_state(jp.Spinless(sites, sites // 2, [20, -5, -20]), np.zeros(sites))
     assert_allclose(state.density, 0.5, atol=1e-7)
@@ -68,6 +69,7 @@ def two_waves(sites):
     return np.cos(x + 0.3) + 0.6 * np.cos(2 * x + 1.1)
 
 
+@pytest.mark.slow
 def test_two_charge_orders_mix_in_a_potential_without_symmetry():
     density = jp.exact.ground_state(jp.Spinless(18, 9, V=30.0), two_waves(18)).density
     assert_allclose(density[:2], [0.49997, 0.50001], atol=1e-5)

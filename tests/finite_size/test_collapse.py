@@ -73,6 +73,7 @@ def test_ten_potts_states_may_be_first_order(data_folder):
     assert_allclose(found.location.value, 0.701232, rtol=0.003)
 
 
+@pytest.mark.slow
 def test_targets_share_the_critical_point(data_folder):
     path, names = data_folder / "scaling/ising2d.csv", ["binder", "chi"]
     found = collapse(path, target=names, error=["dbinder", "dchi"], exponent=[0, None])
@@ -105,6 +106,7 @@ def test_given_values_stay_as_given():
     assert found.verdict == "transition" and found.exponent.low < 0 < found.exponent.high
 
 
+@pytest.mark.slow
 def test_the_tails_of_a_wide_scan_do_not_outvote_its_peak():
     def fidelity_susceptibility(L, h):
         k = np.pi * np.arange(1, L, 2) / L

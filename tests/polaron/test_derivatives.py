@@ -16,6 +16,7 @@ def space():
     return jp.polaron.space(jp.Polaron(*POINT[:4]))
 
 
+@pytest.mark.slow
 def test_derivatives_of_the_band(space):
     def energy(point):
         return jp.polaron.band(jp.Polaron(*point[:4]), point[4], space=space).energy

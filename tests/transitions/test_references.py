@@ -43,6 +43,7 @@ def test_the_ring_from_its_gaps(first, target, exact):
     assert_allclose(locations(found), [exact], atol=0.05)
 
 
+@pytest.mark.slow
 def test_three_phases_from_one(data_folder):
     table, truth = (
         data_folder / "mixed_one_phase.csv",
@@ -56,6 +57,7 @@ def test_three_phases_from_one(data_folder):
     assert jp.plot.phase_diagram(found, Figure().subplots()).get_ylabel() == "ratio"
 
 
+@pytest.mark.slow
 def test_three_phases_from_two(data_folder):
     table = pd.read_csv(data_folder / "mixed_two_phases.csv")
     fit = jp.gp.search(table[["K", "lambda", "ratio"]], table["E"])

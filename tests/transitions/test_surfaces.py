@@ -29,6 +29,7 @@ def test_a_weak_first_order_transition_is_a_jump():
     assert_finds(locate((T - 1.2) * M**2 - M**4 / 10 + M**6, (0.5, 2)), "jump", 1.2025, 0.001)
 
 
+@pytest.mark.slow
 def test_the_spinodal_of_a_mirrored_jump_is_no_transition():
     T, m = np.meshgrid(np.linspace(1.5, 2.2, 11), np.linspace(-1, 1, 21))
     table = {"T": T, "m": m, "f": (T - 1.2) * m**2 - m**4 / 10 + m**6}

@@ -29,6 +29,7 @@ def test_ten_sites_predict_dmrg_on_fifty(functional, dmrg_cases):
     assert np.abs(state.density - density).mean() < 8e-4
 
 
+@pytest.mark.slow
 def test_sizes_boundaries_and_interactions_are_learned_together():
     models = [jp.Spinless(8, 3, np.linspace(0.5, 1.5, 300), "open"), jp.Spinless(10, 5, 1.0)]
     data = jp.dft.sample(models, jax.random.key(0), count=300)

@@ -51,6 +51,7 @@ def test_symmetries_and_the_response(papers):
     )
 
 
+@pytest.mark.slow
 def test_on_six_sites_one_neighbour_is_nearly_enough():
     data = jp.dft.sample(jp.Spinless(6, 3, 1.0), jax.random.key(33), count=1000)
     local, near, whole = (learn(data, radius=radius) for radius in (0, 1, "all"))
@@ -59,6 +60,7 @@ def test_on_six_sites_one_neighbour_is_nearly_enough():
         jp.dft.ground_state(RING, EPS, functional=whole)
 
 
+@pytest.mark.slow
 def test_the_thermal_functional_the_maps_and_the_hybrid_route(thermal_data, warm_rings, tmp_path):
     ring, eps, grid, truth = warm_rings
     free_energy = learn(thermal_data)
