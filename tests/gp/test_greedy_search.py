@@ -151,7 +151,8 @@ def test_a_fit_is_loaded_whole(fit, tmp_path):
     loaded = jp.gp.load(tmp_path / "fit")
     assert jax.tree.structure(loaded) == jax.tree.structure(fit)
     jax.tree.map(np.testing.assert_array_equal, loaded, fit)
-    assert_allclose(loaded.predict(X).std, fit.predict(X).std, rtol=0)
+    # Even one fit does not always repeat the last digits of its std.
+    assert_allclose(loaded.predict(X).std, fit.predict(X).std, rtol=1e-10)
 
 
 @pytest.mark.parametrize(
