@@ -84,7 +84,7 @@ def mixed_precision_lanczos(
         observed=_observe(hamiltonian, correlator, couplings, pair.vector, keep_vector),
         degenerate=jnp.zeros(lanes, bool),
         converged=stopping_rule.is_converged(hamiltonian, couplings, pair, steps * schedule.cycles),
-        vector=_by_lane(hamiltonian, pair.vector) if keep_vector else None,
+        vector=by_lane(hamiltonian, pair.vector) if keep_vector else None,
     )
 
 
@@ -155,7 +155,7 @@ def response(
     return jax.vmap(one)(couplings[:, None], solution, change[:, None])
 
 
-def _by_lane(hamiltonian: Hamiltonian, vectors: Vectors) -> Inexact[Array, "lane row tile"]:
+def by_lane(hamiltonian: Hamiltonian, vectors: Vectors) -> Inexact[Array, "lane row tile"]:
     return jnp.moveaxis(vectors.reshape(*hamiltonian.physical.shape, -1), -1, 0)
 
 
@@ -166,7 +166,7 @@ def _observe(
     vectors: Vectors,
     every: bool,
 ) -> Observed:
-    pairs = None if correlator is None else jax.vmap(correlator)(_by_lane(hamiltonian, vectors))
+    pairs = None if correlator is None else jax.vmap(correlator)(by_lane(hamiltonian, vectors))
     return Observed(hamiltonian.expectations(couplings, vectors, every), pairs)
 
 

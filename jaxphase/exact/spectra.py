@@ -1,7 +1,7 @@
 """Energy eigenvalues of a batch, with implicit derivatives."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from typing import Any
 
@@ -30,7 +30,7 @@ from jaxphase.numerics.perturbation import close, eigenbasis, eigenpair_tangents
 from jaxphase.numerics.subspace_iteration import lowest_eigenvalues
 from jaxphase.numerics.threads import serial_blas, workers
 
-UNCONVERGED = (
+_UNCONVERGED = (
     "the spectrum did not converge: its eigenvalues are too many or too close for Lanczos. "
     "Use method='dense', or a smaller count"
 )
@@ -80,26 +80,41 @@ def checked_count(count: int | None, sector: Sector) -> int:
 @batch_solver(static=1)
 def _solve(job: Job, couplings: Couplings) -> Energies:
     plan = make_plan(job, len(couplings))
-    run = functools.partial(batch_map, label="spectra", count=job.eigenvalues)
-
-    def lanczos(rows: Couplings, chunks: Chunks, steps: int, dtype: Hashable) -> tuple:
-        return run(_lanczos, (plan.hamiltonian,), (rows,), chunks, steps=steps, dtype=dtype)
-
-    def with_deflation(rows: Couplings) -> tuple:
-        return lanczos(rows, plan.deflated_chunks, plan.deflated_steps, rows.dtype)
-
     if plan.dense and on_cpu() and len(devices()) == 1 and not is_traced(couplings):
         return _on_host(plan, couplings)
+    run = functools.partial(batch_map, label="spectra", count=job.eigenvalues)
+    first = None
+    if not plan.dense and (blocks := block_plan(job, len(couplings))):
+        shared, (width, chunks) = (build(job.sector, False),), blocks
+        first = run(_in_blocks, shared, (couplings,), chunks, width=width)
+    return solve_by_plan(plan, run, _dense, _lanczos, couplings, first)
+
+
+def solve_by_plan(
+    plan: Plan,
+    run: Callable[..., tuple],
+    dense: Callable[..., tuple],
+    lanczos: Callable[..., tuple],
+    couplings: Couplings,
+    first: tuple | None = None,
+) -> Any:
+    """`dense`, or else `lanczos` in float32 and then in full precision wherever that fails.
+
+    Each gives a result and whether it converged. Another method's `first` try replaces the float32.
+    """
+
+    def iterate(rows: Couplings, chunks: Chunks, steps: int, dtype: Hashable) -> tuple:
+        return run(lanczos, (plan.hamiltonian,), (rows,), chunks, steps=steps, dtype=dtype)
+
+    def in_full_precision(rows: Couplings) -> tuple:
+        return iterate(rows, plan.deflated_chunks, plan.deflated_steps, rows.dtype)
+
     if plan.dense:
-        energies, converged = run(_dense, (plan.hamiltonian,), (couplings,), plan.chunks)
+        found, converged = run(dense, (plan.hamiltonian,), (couplings,), plan.chunks)
     else:
-        if blocks := block_plan(job, len(couplings)):
-            shared, (width, chunks) = (build(job.sector, False),), blocks
-            single = run(_in_blocks, shared, (couplings,), chunks, width=width)
-        else:
-            single = lanczos(couplings, plan.chunks, plan.steps, jnp.float32)
-        energies, converged = redo_where(~single[1], with_deflation, (couplings,), single)
-    return require(energies, converged, UNCONVERGED, ConvergenceError)
+        first = first or iterate(couplings, plan.chunks, plan.steps, jnp.float32)
+        found, converged = redo_where(~first[1], in_full_precision, (couplings,), first)
+    return require(found, converged, _UNCONVERGED, ConvergenceError)
 
 
 def _on_host(plan: Plan, couplings: Couplings) -> Any:
@@ -226,7 +241,7 @@ def _eigenpairs(
     found, converged = search(hamiltonian, couplings, count, steps, couplings.dtype, 0, plan.slots)
     energies = found.values[:, 0]
     energies = jnp.where(jnp.arange(plan.slots) < found.size, energies, energies.max() + 1)
-    order = require(jnp.argsort(energies), converged, UNCONVERGED)
+    order = require(jnp.argsort(energies), converged, _UNCONVERGED)
     return energies[order], found.vectors[order]
 
 

@@ -13,19 +13,19 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int
 
 from jaxphase.exact import entanglement
 from jaxphase.exact.basis import configurations
+from jaxphase.exact.eigensolvers import by_lane
 from jaxphase.exact.hamiltonian import Hamiltonian
 from jaxphase.exact.layouts import places
 from jaxphase.exact.plan import Job, Method, Plan, describe, make_plan
 from jaxphase.exact.sector import Couplings, Problems
-from jaxphase.exact.spectra import UNCONVERGED, checked_count, search
+from jaxphase.exact.spectra import checked_count, search, solve_by_plan
 from jaxphase.exact.stopping_rule import degeneracy
 from jaxphase.models import Lattice
 from jaxphase.models.results import Summarised
 from jaxphase.numerics.arrays import concrete_on_host, to_device, xp
-from jaxphase.numerics.batch import Chunks, batch_map
-from jaxphase.numerics.checks import ConvergenceError, require
+from jaxphase.numerics.batch import batch_map
 from jaxphase.numerics.device import require_memory
-from jaxphase.numerics.mapping import batch_solver, each, each_tangent, redo_where
+from jaxphase.numerics.mapping import batch_solver, each, each_tangent
 from jaxphase.numerics.perturbation import close, eigenpair_tangents
 
 _RESIDUAL = 1e-11  # of a Lanczos vector. Its error is that over the distance to the next level.
@@ -150,20 +150,7 @@ class _Found(NamedTuple):
 @batch_solver(static=1)
 def _solve(plan: Plan, couplings: Couplings) -> _Found:
     run = functools.partial(batch_map, label="eigenstates", count=plan.job.eigenvalues)
-    shared = (plan.hamiltonian,)
-
-    def lanczos(rows: Couplings, chunks: Chunks, steps: int, dtype: Hashable) -> tuple:
-        return run(_lanczos, shared, (rows,), chunks, steps=steps, dtype=dtype)
-
-    def in_full_precision(rows: Couplings) -> tuple:
-        return lanczos(rows, plan.deflated_chunks, plan.deflated_steps, rows.dtype)
-
-    if plan.dense:
-        found, converged = run(_dense, shared, (couplings,), plan.chunks)
-    else:
-        single = lanczos(couplings, plan.chunks, plan.steps, jnp.float32)
-        found, converged = redo_where(~single[1], in_full_precision, (couplings,), single)
-    return require(found, converged, UNCONVERGED, ConvergenceError)
+    return solve_by_plan(plan, run, _dense, _lanczos, couplings)
 
 
 def _dense(
@@ -182,7 +169,7 @@ def _lanczos(
     hamiltonian: Hamiltonian, couplings: Couplings, *, count: int, steps: int, dtype: Hashable
 ) -> tuple[_Found, Bool[Array, " item"]]:
     pairs, converged = search(hamiltonian, couplings, count, steps, dtype, _RESIDUAL)
-    vectors = jnp.moveaxis(pairs.vectors.reshape(count, *hamiltonian.physical.shape, -1), -1, 0)
+    vectors = jax.vmap(functools.partial(by_lane, hamiltonian), out_axes=1)(pairs.vectors)
     vectors = jax.vmap(lambda own, order: own[order])(vectors, jnp.argsort(pairs.values.T))
     densities = jax.vmap(functools.partial(_densities, hamiltonian))(vectors)
     return _Found(jnp.sort(pairs.values.T), densities, vectors), converged

@@ -143,17 +143,15 @@ def on_ends(
 
 
 def _real(value: Any, name: str, per_bond: bool = False) -> Any:
-    if isinstance(value, PerBond) and not per_bond:
+    if not isinstance(value, PerBond):
+        return finite_reals(value, name)
+    if not per_bond:
         raise TypeError(f"{name} does not belong to a bond, so it does not take per_bond.")
-    return jax.tree.map(lambda v: finite_reals(v, name), value, is_leaf=_is_whole)
+    return PerBond(finite_reals(value.values, name))
 
 
 def _hopping(value: Any) -> Coupling | None:
     return value if value is None or isinstance(value, PerBond) else finite_numbers(value, "t")
-
-
-def _is_whole(value: Any) -> bool:
-    return not isinstance(value, PerBond)
 
 
 class Spinless(Lattice):
